@@ -1,0 +1,1 @@
+"""One script a public corpus. `load_ner_dataset` finds them by name."""

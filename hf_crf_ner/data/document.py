@@ -1,0 +1,49 @@
+"""A text with its entities, and the record that stores it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from hf_crf_ner.model.entity import Entity
+
+
+@dataclass(slots=True)
+class Document:
+    id: str
+    text: str
+    entities: list[Entity] = field(default_factory=list)
+    unknown: list[tuple[int, int]] = field(default_factory=list)  # regions that may hold more entities than are marked
+    labelled: bool = True  # False for raw text, which is not the same as a text with no entity
+    place: str = field(default="", compare=False)  # file and line or record, for messages
+
+    @property
+    def where(self) -> str:
+        return self.place or f"document {self.id}"
+
+    def to_record(self) -> dict[str, Any]:
+        """One line of the JSONL document format."""
+        record: dict[str, Any] = {"id": self.id, "text": self.text}
+        if self.labelled:
+            record["entities"] = [
+                {"start": start, "end": end, "label": label} | ({} if score is None else {"score": score})
+                for start, end, label, score in self.entities
+            ]
+        if self.unknown:
+            record["unknown"] = [list(region) for region in self.unknown]
+        return record
+
+
+def as_documents(rows: Iterable[Document | Mapping[str, Any]]) -> list[Document]:
+    """Take documents as they are, and rows with the columns of `load_ner_dataset` as documents."""
+    return [row if isinstance(row, Document) else _from_row(row, number) for number, row in enumerate(rows)]
+
+
+def _from_row(row: Mapping[str, Any], number: int) -> Document:
+    entities = row.get("entities")
+    return Document(
+        id=str(row.get("id", number)),
+        text=row["text"],
+        entities=[Entity(entity["start"], entity["end"], entity["label"]) for entity in entities or ()],
+        unknown=[(start, end) for start, end in row.get("unknown") or ()],
+        labelled=entities is not None,
+    )

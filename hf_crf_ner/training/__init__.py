@@ -1,0 +1,1 @@
+"""Recipes, the trainer and what is built on training."""
