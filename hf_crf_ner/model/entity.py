@@ -19,15 +19,24 @@ def separate_overlaps(entities: Iterable[Entity], *, by_label: bool = False) -> 
     The longer of two overlapping entities stays, then the earlier, whatever order they come in.
     With `by_label` each label has a chain of its own.
     """
+    ranked = sorted(entities, key=lambda entity: (entity.start - entity.end, entity.start, entity.label))
+    chains: dict[str, list[Entity]] = {}
+    for entity in ranked:
+        chains.setdefault(entity.label if by_label else "", []).append(entity)
     kept: list[Entity] = []
     dropped: list[Entity] = []
-    taken: dict[str, set[int]] = {}
-    for entity in sorted(entities, key=lambda entity: (entity.start - entity.end, entity.start, entity.label)):
-        chain = taken.setdefault(entity.label if by_label else "", set())
-        positions = range(entity.start, entity.end)
-        if chain.isdisjoint(positions):
-            chain.update(positions)
-            kept.append(entity)
-        else:
-            dropped.append(entity)
+    for chain in chains.values():
+        fits = first_come([entity.start for entity in chain], [entity.end for entity in chain])
+        for entity, fit in zip(chain, fits, strict=True):
+            (kept if fit else dropped).append(entity)
     return sorted(kept), sorted(dropped)
+
+
+def first_come(starts: list[int], ends: list[int]) -> list[bool]:
+    """For each range in turn, whether it is clear of the earlier ones that were."""
+    taken, fits = bytearray(max(ends, default=0)), []
+    for start, end in zip(starts, ends, strict=True):
+        fits.append(fit := taken.find(1, start, end) < 0)
+        if fit:
+            taken[start:end] = b"\1" * (end - start)
+    return fits

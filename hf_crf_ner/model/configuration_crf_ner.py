@@ -1,0 +1,112 @@
+"""One configuration for every architecture; the named ones differ only in their defaults."""
+
+from dataclasses import field
+from typing import Any, ClassVar
+
+from transformers import AutoConfig, PreTrainedConfig
+
+FORMAT_VERSION = 1
+HEADS = ("crf", "softmax", "span")
+CONTEXT_LAYERS = ("bilstm", "idcnn", "cnn", "attention")
+
+
+def _list(*values: Any) -> Any:
+    return field(default_factory=lambda: list(values))
+
+
+class CrfNerConfig(PreTrainedConfig):
+    """An embedder, context layers and a head. Subclasses have no `__init__`: transformers generates one."""
+
+    _auto_class = "AutoConfig"
+    sub_configs: ClassVar = {"encoder_config": AutoConfig}
+    keys_to_ignore_at_inference: ClassVar = ["emissions"]
+
+    format_version: int = FORMAT_VERSION
+
+    # The embedder: this transformer or, without one, tables.
+    encoder_config: Any = None
+    vocab_size: int = 0
+    embedding_size: int = 100
+    bigram_size: int = 50
+    bigram_count: int = 0
+    lexicon_size: int = 50
+    lexicon_count: int = 0
+    lexicon_categories: int = 0
+    lexicon_longest: int = 0
+    ngram_window: int = 0  # above 0, sum the n-grams this far to each side, each with a table for its distance
+    token_dropout: float = 0.05  # the share of tokens and bigrams read as unknown in training
+    bigram_dropout: float = 0.3
+
+    context_layers: list[str] = _list()
+    context_size: int = 128  # of each direction of a BiLSTM, and of the convolutions
+    lstm_layers: int = 1
+    kernel_size: int = 3
+    dilations: list[int] = _list(1, 2, 4, 8, 1)
+    repeats: int = 1
+    attention_heads: int = 4
+    context_dropout: float = 0.1
+    dropout: float = 0.5  # after the embedder and before the head
+
+    head: str = "crf"
+    score_temperature: float = 1.0
+
+    max_seq_length: int = 512  # of a window, special tokens included
+    pad_token_id: int | None = 0
+    unk_token_id: int | None = 1
+    special_token_ids: list[int] = _list()  # tokens that are no part of the chain
+    training_summary: dict[str, Any] | None = None  # for the model card: figures, never text
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        if self.format_version > FORMAT_VERSION:
+            raise ValueError(
+                f"this model has format {self.format_version} and this hf_crf_ner reads up to {FORMAT_VERSION}; "
+                "upgrade hf_crf_ner"
+            )
+        if isinstance(self.encoder_config, dict):
+            self.encoder_config = AutoConfig.for_model(**self.encoder_config)
+        self.check()
+        super().__post_init__(**kwargs)
+
+    def check(self) -> None:
+        if self.head not in HEADS:
+            raise ValueError(f"expected a head among {', '.join(HEADS)}, got {self.head!r}")
+        if not set(self.context_layers) <= set(CONTEXT_LAYERS):
+            raise ValueError(f"expected context_layers among {', '.join(CONTEXT_LAYERS)}, got {self.context_layers}")
+        if self.kernel_size % 2 == 0:
+            raise ValueError(f"expected an odd kernel_size, got {self.kernel_size}")
+        for name in ("embedding_size", "context_size", "lstm_layers", "kernel_size", "repeats", "attention_heads"):
+            if getattr(self, name) < 1:
+                raise ValueError(f"expected {name} of at least 1, got {getattr(self, name)}")
+        if min(self.dilations, default=0) < 1:
+            raise ValueError(f"expected dilations of at least 1, got {self.dilations}")
+        for name in ("dropout", "context_dropout", "token_dropout", "bigram_dropout"):
+            if not 0 <= getattr(self, name) < 1:
+                raise ValueError(f"expected {name} from 0 to below 1, got {getattr(self, name)}")
+
+
+class BertCrfConfig(CrfNerConfig):
+    model_type = "bert-crf"
+    dropout: float = 0.1
+
+
+class BertBilstmCrfConfig(CrfNerConfig):
+    model_type = "bert-bilstm-crf"
+    context_layers: list[str] = _list("bilstm")
+    dropout: float = 0.1
+
+
+class BilstmCrfConfig(CrfNerConfig):
+    model_type = "bilstm-crf"
+    context_layers: list[str] = _list("bilstm")
+
+
+class IdcnnCrfConfig(CrfNerConfig):
+    model_type = "idcnn-crf"
+    context_layers: list[str] = _list("idcnn")
+
+
+class EmbeddingCrfConfig(CrfNerConfig):
+    model_type = "embedding-crf"
+    ngram_window: int = 2
+    embedding_size: int = 32
+    dropout: float = 0.0

@@ -1,0 +1,91 @@
+"""Layers that let a token see its neighbours. Each takes right-padded rows and keeps padding from real positions."""
+
+import torch
+from torch import Tensor, nn
+
+from .configuration_crf_ner import CrfNerConfig
+from .ngram_index import shifted
+
+
+class Bilstm(nn.Module):
+    """Two one-way LSTMs a layer, one over rows reversed within their length: exact, and faster than packing."""
+
+    def __init__(self, config: CrfNerConfig, size: int) -> None:
+        super().__init__()
+        self.size = 2 * config.context_size
+        sizes = [size] + [self.size] * (config.lstm_layers - 1)
+        self.rightwards = nn.ModuleList(nn.LSTM(inputs, config.context_size) for inputs in sizes)
+        self.leftwards = nn.ModuleList(nn.LSTM(inputs, config.context_size) for inputs in sizes)
+        self.dropout = nn.Dropout(config.context_dropout)
+
+    def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
+        batch, length = mask.shape
+        time, lengths = torch.arange(length, device=mask.device)[:, None], mask.sum(1)
+        mirrored = torch.where(time < lengths, lengths - 1 - time, time)
+        rows = (mirrored * batch + torch.arange(batch, device=mask.device)).flatten()
+
+        def reverse(values: Tensor) -> Tensor:
+            return values.flatten(0, 1).index_select(0, rows).reshape(length, batch, -1)
+
+        # Autocast crashes oneDNN's LSTM on some CPUs.
+        with torch.autocast("cpu", enabled=False):
+            hidden = hidden.transpose(0, 1).to(next(self.parameters()).dtype).contiguous()
+            for depth, (rightwards, leftwards) in enumerate(zip(self.rightwards, self.leftwards, strict=True)):
+                hidden = self.dropout(hidden) if depth else hidden
+                hidden = torch.cat([rightwards(hidden)[0], reverse(leftwards(reverse(hidden))[0])], -1)
+        return hidden.transpose(0, 1)
+
+
+class Convolution(nn.Module):
+    """A residual block around one dilated convolution, done as a matrix product so that nothing is transposed."""
+
+    def __init__(self, config: CrfNerConfig, size: int, dilation: int = 1) -> None:
+        super().__init__()
+        self.size = size
+        self.distances = [(tap - config.kernel_size // 2) * dilation for tap in range(config.kernel_size)]
+        self.norm = nn.LayerNorm(size)
+        self.filters = nn.Linear(config.kernel_size * size, size)
+        self.dropout = nn.Dropout(config.context_dropout)
+
+    def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
+        visible = self.norm(hidden) * mask[..., None]
+        taps = torch.cat([shifted(visible, distance) for distance in self.distances], -1)
+        return hidden + self.dropout(torch.relu(self.filters(taps)))
+
+
+class Idcnn(nn.Module):
+    """A block of convolutions with growing dilations, applied `repeats` times with the same weights."""
+
+    def __init__(self, config: CrfNerConfig, size: int) -> None:
+        super().__init__()
+        self.size, self.repeats = config.context_size, config.repeats
+        self.projection = nn.Linear(size, self.size)
+        self.block = nn.ModuleList(Convolution(config, self.size, dilation) for dilation in config.dilations)
+        self.norm = nn.LayerNorm(self.size)
+
+    def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
+        hidden = self.projection(hidden)
+        for convolution in [*self.block] * self.repeats:
+            hidden = convolution(hidden, mask)
+        return self.norm(hidden)
+
+
+class Attention(nn.Module):
+    """Residual multi-head self-attention."""
+
+    def __init__(self, config: CrfNerConfig, size: int) -> None:
+        super().__init__()
+        self.size, self.heads, self.head_size = size, config.attention_heads, -(-size // config.attention_heads)
+        self.norm = nn.LayerNorm(size)
+        self.query_key_value = nn.Linear(size, 3 * self.heads * self.head_size)
+        self.output = nn.Linear(self.heads * self.head_size, size)
+        self.dropout = nn.Dropout(config.context_dropout)
+
+    def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
+        projected = self.query_key_value(self.norm(hidden)).reshape(*mask.shape, 3, self.heads, self.head_size)
+        query, key, value = projected.permute(2, 0, 3, 1, 4)
+        attended = nn.functional.scaled_dot_product_attention(query, key, value, mask.bool()[:, None, None])
+        return hidden + self.dropout(self.output(attended.transpose(1, 2).flatten(2)))
+
+
+LAYERS = {"bilstm": Bilstm, "idcnn": Idcnn, "cnn": Convolution, "attention": Attention}

@@ -1,0 +1,94 @@
+"""Emissions to the best labelling, and exact probabilities for its parts."""
+
+from functools import cached_property
+
+import numpy as np
+
+from .kernels import Transitions, forward_backward, viterbi
+from .posterior import Posterior
+from .scheme import Scheme, TokenSpans
+
+_TINY = 1e-300
+_LIFT = 1e-3  # of the best label's log-probability over the others, enough to survive a float32 softmax
+
+
+class Decoded:
+    """The Viterbi path for packed `emissions` of [tokens, chains, states], which this takes over.
+
+    `temperature` flattens or sharpens the probabilities and never changes the path.
+    """
+
+    def __init__(
+        self,
+        scheme: Scheme,
+        transitions: Transitions,
+        emissions: np.ndarray,
+        bounds: np.ndarray,
+        temperature: float = 1.0,
+        compiled: bool = True,
+    ) -> None:
+        self.scheme, self._between, self._temperature, self._compiled = (
+            scheme,
+            transitions.between,
+            temperature,
+            compiled,
+        )
+        self._length = length = len(emissions)
+        # The chains of all types end to end, without the empty ones.
+        starts = bounds[:-1][bounds[:-1] < bounds[1:]]
+        self.bounds = np.append((starts + length * np.arange(scheme.chains)[:, None]).ravel(), length * scheme.chains)
+        by_chain = np.ascontiguousarray(emissions.transpose(1, 0, 2)).reshape(-1, len(scheme.states))
+        self._emissions = transitions.add_ends(by_chain, self.bounds)
+        self.path = viterbi(self._emissions, self.bounds, self._between, compiled)
+        self.spans = scheme.spans(self.path.reshape(scheme.chains, length))
+
+    def posterior_at(self, temperature: float) -> Posterior:
+        return forward_backward(self._emissions / temperature, self.bounds, self._between / temperature, self._compiled)
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        return self.posterior_at(self._temperature)
+
+    def _along_path(self, posterior: Posterior) -> tuple[np.ndarray, np.ndarray]:
+        """log P(state) and log P(state | the state before), for the path's state at each position."""
+        path, positions = self.path, np.arange(len(self.path))
+        alone = np.log(posterior.marginals[positions, path] + _TINY)
+        given = alone.copy()
+        given[1:] = np.log(posterior.pair_probabilities(positions[1:], path[:-1], path[1:]) + _TINY) - alone[:-1]
+        given[self.bounds[:-1]] = alone[self.bounds[:-1]]
+        return alone, given
+
+    def scores(self, posterior: Posterior | None = None) -> np.ndarray:
+        """The probability of each whole entity in `spans`."""
+        alone, given = self._along_path(posterior or self.posterior)
+        running, shift = given.cumsum(), self.scheme.chain_of[self.spans.type] * self._length
+        first, last = self.spans.first + shift, self.spans.last + shift
+        return np.exp(np.minimum(alone[first] + running[last] - running[first], 0))
+
+    def log_certainty(self, bounds: np.ndarray) -> np.ndarray:
+        """The log-probability of the whole labelling of each text."""
+        by_token = self._along_path(self.posterior)[1].reshape(self.scheme.chains, -1).sum(0)
+        return np.diff(np.append(0, by_token.cumsum())[bounds])
+
+    def label_logits(self) -> np.ndarray:
+        """Finite log-marginals of the model's labels, [tokens, labels], whose argmax is the best labelling."""
+        scheme, tokens = self.scheme, np.arange(self._length)
+        marginals = self.posterior.marginals.reshape(scheme.chains, self._length, -1)
+        probabilities = np.zeros((self._length, len(scheme.labels)))
+        for chain, state in zip(*np.nonzero(scheme.type_of >= 0), strict=True):
+            probabilities[:, scheme.label_of[chain, state]] += marginals[chain, :, state]
+        if scheme.has_outside:
+            probabilities[:, scheme.label_of[0, 0]] += marginals[:, :, 0].prod(0)
+        logits = np.log(probabilities + 1e-30)
+
+        flat = self.spans.select(self.spans.longest_first()) if scheme.chains > 1 else self.spans
+        best = self._labels_of(flat)
+        chosen = logits[tokens, best]
+        logits[tokens, best] = -np.inf
+        logits[tokens, best] = np.maximum(chosen, logits.max(1) + _LIFT)
+        return logits
+
+    def _labels_of(self, flat: TokenSpans) -> np.ndarray:
+        states = self.scheme.paint(flat, self._length)
+        chains = states.argmax(1)  # the one that is not outside, if any
+        return self.scheme.label_of[chains, states[np.arange(self._length), chains]]

@@ -1,0 +1,69 @@
+"""Looks n-grams of token ids up inside a model, with arithmetic and gathers only, so that it exports to ONNX."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+# A key is a polynomial of the ids. No product leaves int64, and the keys of bigrams are exact.
+MAX_VOCABULARY = 500_000
+_BASE = 500_009
+_MODULUS = 8_796_093_022_151
+
+
+def shifted(values: Tensor, distance: int) -> Tensor:
+    """At each position of [batch, length, ...], the value `distance` to its right, or zero past the edge."""
+    if distance == 0:
+        return values
+    other = [0, 0] * (values.dim() - 2)
+    if distance > 0:
+        return nn.functional.pad(values, [*other, 0, distance])[:, distance:]
+    return nn.functional.pad(values, [*other, -distance, 0])[:, :distance]
+
+
+def ngram_keys(ids: Tensor, longest: int) -> Iterator[Tensor]:
+    """For n from 1 to `longest`, the key of the n-gram that starts at each position. Padding has id 0."""
+    keys = ids + 1
+    yield keys
+    for distance in range(1, longest):
+        keys = (keys * _BASE + shifted(ids, distance) + 1) % _MODULUS
+        yield keys
+
+
+class NgramIndex(nn.Module):
+    """A cuckoo hash table from `count` keys to positive values: a key is in one of two slots, or gives 0."""
+
+    slot_keys: Tensor
+    slot_values: Tensor
+
+    def __init__(self, count: int) -> None:
+        super().__init__()
+        self.half = 3 * count // 2 + 101
+        self.slot_keys = nn.Buffer(torch.zeros(2 * self.half, dtype=torch.int64))
+        self.slot_values = nn.Buffer(torch.zeros(2 * self.half, dtype=torch.int32))
+
+    def _slots(self, keys: Tensor) -> tuple[Tensor, Tensor]:
+        return keys * 786_433 % _MODULUS % self.half, keys * 393_241 % 2_147_483_647 % self.half + self.half
+
+    def forward(self, keys: Tensor) -> Tensor:
+        first, second = self._slots(keys)
+        slots = torch.where(self.slot_keys[first] == keys, first, second)
+        return self.slot_values[slots].long() * (self.slot_keys[slots] == keys)
+
+    def fill(self, keys: Tensor, values: Tensor) -> None:
+        """Store distinct keys."""
+        choices = torch.stack(self._slots(keys)).numpy()
+        tenant, side, homeless = np.full(2 * self.half, -1), np.zeros(len(keys), np.int64), np.arange(len(keys))
+        for _ in range(1000):
+            slots = choices[side[homeless], homeless]
+            rivals = np.union1d(homeless, tenant[slots][tenant[slots] >= 0])
+            tenant[slots] = homeless
+            homeless = rivals[tenant[choices[side[rivals], rivals]] != rivals]
+            side[homeless] ^= 1
+            if not len(homeless):
+                break
+        # Three keys can share two slots, about once in a table's size of tables. Then one of them stays unknown.
+        taken = torch.from_numpy(tenant >= 0)
+        self.slot_keys[taken] = keys[tenant[tenant >= 0]]
+        self.slot_values[taken] = values[tenant[tenant >= 0]].int()
