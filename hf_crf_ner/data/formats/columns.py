@@ -1,0 +1,193 @@
+"""Column files: a token a line with its tag, and a blank line after each sentence."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import islice, pairwise, takewhile
+from typing import IO, NamedTuple
+
+from hf_crf_ner.data.document import Document
+from hf_crf_ner.data.findings import Findings, InputError
+from hf_crf_ner.data.formats.column_layout import POSITIONED, WORD_NUMBER, Layout, find_layout, split_row
+from hf_crf_ner.data.formats.source import MAX_RECORD_CHARACTERS, Source, brief, check_size
+from hf_crf_ner.data.formats.tokens import TagReader
+from hf_crf_ner.data.tagged import UNSPACED_SCRIPT, encode_tags, join_tokens, read_tag
+from hf_crf_ner.model.entity import Entity, separate_overlaps
+
+_METADATA = re.compile(r"#\s*(sent_id|id|text)\s*= ?(.*)")
+_CLAUSES = re.compile(r"\w[，。；！？]\w")
+_NOT_IN_A_CELL = re.compile("[\t\n\r\v\f\0\x1c-\x1e\x85\u2028\u2029]")
+_COMMENT = "\n"  # in place of a tag, which it can never be
+_REMEMBERED_LINES = 1 << 15
+
+
+class Sentence(NamedTuple):
+    rows: Sequence[tuple[str, ...]]  # the token, then its tags
+    lines: Sequence[int]  # the line number of each row
+    metadata: dict[str, str]  # from comments such as "# sent_id = 7"
+
+
+def recognises(source: Source) -> bool:
+    return find_layout(source) is not None
+
+
+def read(source: Source) -> Iterator[Document]:
+    layout = required_layout(source)
+    if len(layout.tags) > 1:
+        place = f"{source.name}: columns {', '.join(str(column + 1) for column in layout.tags)}"
+        source.findings.add("Several columns of tags, the last was read", place, "See --tag_column.", "note")
+    reader = TagReader(source)
+    for rows, lines, metadata in sentences(source, layout, layout.tags[-1:]):
+        tokens, tags = zip(*rows, strict=True)
+        if len(tokens) == 1 and _CLAUSES.search(tokens[0]) and tags[0] != "O":
+            raise _not_tokenized(source.at(lines[0]), tokens[0])
+        document = reader.document(tokens, tags, lambda at, lines=lines: source.at(lines[at]), metadata.get("text"))  # type: ignore[misc]
+        document.id = (metadata.get("sent_id") or metadata.get("id", "")).strip()
+        yield document
+    source.refuse_if_misread(reader.tagged_tokens)
+
+
+def required_layout(source: Source) -> Layout:
+    layout = find_layout(source, insist=True)
+    if layout is None:
+        raise InputError(f"{source.at(1)}: no columns. Write a token and its tag a line, or pass another --format.")
+    for number, line in enumerate(source.head, 1):
+        cells = split_row(line, layout.separator)
+        if cells[1:3] == ["-X-", "_"] and _CLAUSES.search(cells[0]):
+            raise _not_tokenized(source.at(number), cells[0])
+    return layout
+
+
+def _not_tokenized(place: str, token: str) -> InputError:
+    return InputError(
+        f"{place}: the whole sentence {brief(token)} is one token, so where its entities lie is lost. "
+        "CoNLL exports split only at spaces; export the project as JSON and read that."
+    )
+
+
+def sentences(source: Source, layout: Layout, tag_columns: Sequence[int]) -> Iterator[Sentence]:
+    """Each sentence's rows, with the tags of the given columns. A missing tag is empty."""
+    # A corpus repeats a few thousand distinct lines, so each is parsed once.
+    rows = map(lru_cache(_REMEMBERED_LINES)(_RowParser(source, layout, tag_columns)), source.lines())
+    line, first = 0, True
+    for opening in rows:
+        line += 1
+        if not opening:
+            continue
+        block = [opening, *islice(takewhile(bool, rows), MAX_RECORD_CHARACTERS)]
+        check_size(len(block), source.at(line))
+        sentence = Sentence(block, range(line, line + len(block)), {})
+        line += len(block)
+        if first or any(row[1] is _COMMENT for row in set(block)):
+            sentence = _without_comments(sentence, source, first)
+        if sentence.rows:
+            first = False
+            yield sentence
+
+
+def _without_comments(sentence: Sentence, source: Source, first: bool) -> Sentence:
+    rows: list[tuple[str, ...]] = []
+    lines, metadata = [], {}
+    for row, line in zip(sentence.rows, sentence.lines, strict=True):
+        if row[1] is _COMMENT:
+            if match := _METADATA.fullmatch(row[0]):
+                metadata[match[1]] = match[2]
+        elif first and not rows and _is_heading(row, source):
+            place = f"{source.at(line)}: {brief(row[0])}"
+            source.findings.add("Title or header above the tokens, skipped", place, "Nothing needs doing.", "note")
+        else:
+            rows.append(row)
+            lines.append(line)
+    return Sentence(rows, lines, metadata)
+
+
+def _is_heading(row: tuple[str, ...], source: Source) -> bool:
+    token, tag = row[:2]
+    if tag.lower() in ("tag", "tags", "label", "labels", "ner", "ner_tag", "ner_tags", "gold", "pos", "标签", "标注"):
+        return True
+    return len(token) > 1 and not read_tag(tag) and (not tag or (source.options.task == "entities" and " " in token))
+
+
+class _RowParser:
+    """A line to its token and tags; to nothing if it ends a sentence; or to itself and `_COMMENT`."""
+
+    def __init__(self, source: Source, layout: Layout, tag_columns: Sequence[int]) -> None:
+        self.layout, self.tag_columns = layout, tag_columns
+        self.plain_tags = source.options.task != "entities"
+
+    def __call__(self, line: str) -> tuple[str, ...]:
+        layout = self.layout
+        if not line.replace(layout.separator, "").strip() or line.lstrip("\ufeff").startswith("-DOCSTART-"):
+            return ()
+        cells = split_row(line, layout.separator)
+        while len(cells) > layout.width and not cells[-1]:
+            cells.pop()
+        if len(cells) > layout.width and layout.separator == " " and not line.startswith("#"):
+            cells = self._rejoined(cells)
+        whole = len(cells) == layout.width
+        cells += [""] * (layout.width - len(cells))
+        token, tags = cells[layout.token] or " ", [cells[column] for column in self.tag_columns]
+        if line.startswith("#") and line.rstrip() != "#" and not (whole and (self.plain_tags or read_tag(tags[0]))):
+            if layout.separator == " " or layout.token or len(token) > 1:
+                return line.rstrip("\t"), _COMMENT
+        if layout.token and (number := WORD_NUMBER.fullmatch(cells[0])) and number[1]:
+            return line, _COMMENT
+        if layout.positioned and (match := POSITIONED.fullmatch(token)):
+            token = match[1]
+        return token.removeprefix("\ufeff") or token, *tags
+
+    def _rejoined(self, cells: list[str]) -> list[str]:
+        """Where spaces separate the columns, extra cells are a token with spaces in it: `New York B-LOC`."""
+        start, end = self.layout.token, self.layout.token + len(cells) - self.layout.width + 1
+        if read_tag(cells[self.tag_columns[-1]]) and not read_tag(cells[-1]):
+            return cells[: self.layout.width]  # a remark after the tag
+        return [*cells[:start], " ".join(cells[start:end]), *cells[end:]]
+
+
+def write(labellings: Iterable[Sequence[Document]], file: IO[str], findings: Findings, scheme: str) -> None:
+    """Write a column of tags for each labelling of a text. Tokens are characters, or words if spaces divide them."""
+    for labelling in labellings:
+        document = labelling[0]
+        text, replaced = _NOT_IN_A_CELL.subn(" ", document.text)
+        if replaced:
+            problem = "Line break or tab in a text, written as a space"
+            findings.add(problem, document.where, "JSONL keeps it. The offsets are the same.", "note")
+        if not text:
+            findings.add("Empty text, left out", document.where, "Columns cannot hold one; JSONL can.", "note")
+            continue
+        chains = [_one_chain(each, findings) for each in labelling]
+        pieces = _pieces(text, chains)
+        tokens = [text[start:end] for start, end in pieces]
+        if len(labelling) == 1 and join_tokens(tokens)[0] != text:
+            file.write(f"# text = {text}\n")
+        first = {start: index for index, (start, _) in enumerate(pieces)}
+        last = {end: index for index, (_, end) in enumerate(pieces)}
+        columns = [
+            encode_tags([Entity(first[e.start], last[e.end] + 1, e.label) for e in chain], len(tokens), scheme)
+            for chain in chains
+        ]
+        if len(labelling) > 1:  # conlleval splits rows at any white space
+            tokens = [token if token.strip() else "␣" for token in tokens]
+        separator = "\t" if len(labelling) == 1 or any(" " in e.label for chain in chains for e in chain) else " "
+        file.write("\n".join(map(separator.join, zip(tokens, *columns, strict=True))) + "\n\n")
+
+
+def _one_chain(document: Document, findings: Findings) -> list[Entity]:
+    entities = document.entities
+    dropped: list[Entity] = []
+    if any(before.end > after.start for before, after in pairwise(entities)):
+        entities, dropped = separate_overlaps(entities)
+    for start, end, label, _ in dropped:
+        place = f"{document.where}: {label} {brief(document.text[start:end])}"
+        findings.add("Entity that overlaps a longer one, left out", place, "Columns hold one tag a token; JSONL all.")
+    return [entity._replace(label=_NOT_IN_A_CELL.sub(" ", entity.label)) for entity in entities]
+
+
+def _pieces(text: str, chains: Sequence[Sequence[Entity]]) -> list[tuple[int, int]]:
+    """Where each token starts and ends. No token straddles the edge of an entity."""
+    edges = {edge for chain in chains for entity in chain for edge in entity[:2]}
+    blank_edge = any(text[e.start].isspace() or text[e.end - 1].isspace() for chain in chains for e in chain)
+    if UNSPACED_SCRIPT.search(text) or " " not in text.strip() or blank_edge or "-DOCSTART-" in text:
+        return list(pairwise(range(len(text) + 1)))
+    edges.update(edge for word in re.finditer(r"\S+", text) for edge in word.span())
+    return [(start, end) for start, end in pairwise(sorted(edges)) if not text[start].isspace()]

@@ -1,0 +1,84 @@
+"""From a sentence's tokens and tags to a document, for every format that has tags."""
+
+from collections.abc import Callable, Sequence
+
+from hf_crf_ner.data.document import Document
+from hf_crf_ner.data.formats.source import Reading, brief
+from hf_crf_ner.data.tagged import decode_tags, join_tokens, read_tag
+from hf_crf_ner.model.entity import Entity
+
+WORD = "WORD"  # the label of every span in word segmentation
+UNTYPED = "ENTITY"  # the label of entities tagged with a bare B and I
+_MAX_DOUBTS = 10_000
+
+
+class TagReader:
+    """Reads the sentences of one input, and learns its scheme on the way so as to tell what is malformed."""
+
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+        self.tagged_tokens = 0
+        self._marks_starts = self._marks_ends = False
+        self._doubts: list[str] = []  # entities that start with I, which is right in IOB1 and IO
+
+    def document(
+        self, tokens: Sequence[str], tags: Sequence[str], place_of: Callable[[int], str], text: str | None = None
+    ) -> Document:
+        """`place_of` gives the place of a token, by its index."""
+        text, starts = join_tokens(tokens, text)
+        entities = [
+            Entity(starts[start], starts[end - 1] + len(tokens[end - 1]), label)
+            for start, end, label, _ in self._token_spans(tokens, tags, place_of)
+        ]
+        return Document("", text, entities, place=place_of(0))
+
+    def _token_spans(self, tokens: Sequence[str], tags: Sequence[str], place_of: Callable[[int], str]) -> list[Entity]:
+        task = self.reading.options.task
+        if task != "entities" and not _mark_words(tokens, tags):
+            self.tagged_tokens += len(tags)
+            return [Entity(at, at + 1, tag if task == "pos" else WORD) for at, tag in enumerate(tags) if tag]
+
+        meanings = [read_tag(name) for name in set(tags)]
+        if None in meanings:
+            tags = [self._readable(tag, place_of, index) for index, tag in enumerate(tags)]
+        self._marks_ends = self._marks_ends or any(tag and tag.role in "ES" for tag in meanings)
+        spans, malformed = decode_tags(tags, self._marks_ends)
+        self.tagged_tokens += sum(span.end - span.start for span in spans)
+        if not self._marks_starts:
+            ends = {(span.end, span.label) for span in spans}  # IOB1 has a B only straight after an entity of its type
+            self._marks_starts = any((span.start, span.label) not in ends for span in set(spans) - set(malformed))
+        if malformed or self._doubts:
+            self._report([f"{place_of(span.start)}: {' '.join(tags[span.start : span.end][:4])}" for span in malformed])
+        if task == "segmentation":
+            return [span._replace(label=WORD) for span in spans]
+        return [span if span.label else span._replace(label=UNTYPED) for span in spans]
+
+    def _readable(self, tag: str, place_of: Callable[[int], str], index: int) -> str:
+        if read_tag(tag):
+            return tag
+        if tag:
+            self.reading.unreadable(
+                "Tag of no known scheme, read as O",
+                f"{place_of(index)}: {brief(tag)}",
+                "Write tags like B-PER, I-PER and O; or pass --tag_column, or --task pos for a plain tag a word.",
+            )
+        else:
+            self.reading.findings.add("Token with no tag, read as O", place_of(index), "Give it a tag.")
+        return "O"
+
+    def _report(self, places: list[str]) -> None:
+        if not self._marks_starts:
+            self._doubts += places[: _MAX_DOUBTS - len(self._doubts)]
+            return
+        for place in self._doubts + places:
+            self.reading.findings.add(
+                "Illegal tag transition, read as the edge of an entity",
+                place,
+                "An entity lacks its first or last tag, or a sentence break cuts it. Correct the tags.",
+            )
+        self._doubts.clear()
+
+
+def _mark_words(tokens: Sequence[str], tags: Sequence[str]) -> bool:
+    """Whether tags such as B and E-n group characters into words. Parts of speech also have names like `m` and `b`."""
+    return all(len(token) == 1 for token in tokens) and all(tag[:1].isupper() and read_tag(tag) for tag in tags)

@@ -1,0 +1,97 @@
+"""Tags to entities and back, and tokens to text."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import accumulate
+from typing import NamedTuple
+
+from hf_crf_ner.data.findings import InputError
+from hf_crf_ner.model.entity import Entity
+from hf_crf_ner.model.tags import Tag, parse_tag
+
+# The letters for an entity's first, inner and last token, and for an entity of one token.
+SCHEMES = {"BIO": "BIIB", "BIOES": "BIES", "BMES": "BMES", "BILOU": "BILU"}
+# Scripts written without spaces between words: Thai, CJK punctuation, kana, Han, and full-width forms.
+UNSPACED_SCRIPT = re.compile("[\u0e00-\u0e7f\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff01-\uff60\U00020000-\U000323af]")
+_ROLE_LAST = re.compile(r"(.+)[-_]([BIMES])")
+_OUTSIDE = Tag("O", "")
+
+
+class Decoded(NamedTuple):
+    entities: list[Entity]  # in tokens; the label is empty for bare B, M, E and S
+    malformed: list[Entity]  # those of them that lack their first tag, or their last
+
+
+@lru_cache(maxsize=4096)
+def read_tag(name: str) -> Tag | None:
+    """A tag as files spell it, which includes `PER-B`. None if it is not a tag."""
+    role_last = _ROLE_LAST.fullmatch(name)
+    return parse_tag(name) or (parse_tag(f"{role_last[2]}-{role_last[1]}") if role_last else None)
+
+
+def decode_tags(tags: Sequence[str], marks_ends: bool | None = None) -> Decoded:
+    """Read the tags of any scheme as conlleval does: a tag that cannot continue an entity starts one.
+
+    With `marks_ends` an entity that stops without E is malformed. By default that holds if `tags` has an E or S.
+    """
+    meanings = {name: read_tag(name) for name in set(tags)}
+    if None in meanings.values():
+        name = next(name for name in tags if meanings[name] is None)
+        raise InputError(f"{name!r} is not a tag of {', '.join(SCHEMES)}. Correct it.")
+    if marks_ends is None:
+        marks_ends = any(tag and tag.role in "ES" for tag in meanings.values())
+    inside = {name: tag for name, tag in meanings.items() if tag and tag != _OUTSIDE}
+
+    runs: list[tuple[int, list[Tag]]] = []
+    last_index, last = -1, _OUTSIDE
+    for index, tag in [(index, inside[name]) for index, name in enumerate(tags) if name in inside]:
+        if index == last_index + 1 and tag.role in "IE" and last.role in "BI" and tag.type == last.type:
+            runs[-1][1].append(tag)
+        else:
+            runs.append((index, [tag]))
+        last_index, last = index, tag
+
+    decoded = Decoded([], [])
+    for start, run in runs:
+        decoded.entities.append(Entity(start, start + len(run), run[0].type))
+        if run[0].role in "IE" or (marks_ends and run[-1].role in "BI"):
+            decoded.malformed.append(decoded.entities[-1])
+    return decoded
+
+
+def encode_tags(entities: Iterable[Entity], length: int, scheme: str = "BIO") -> list[str]:
+    """The tags of `length` tokens. The entities count tokens and do not overlap."""
+    first, inner, last, single = SCHEMES[scheme.upper()]
+    tags = ["O"] * length
+    for start, end, label, _ in entities:
+        roles = single if end - start == 1 else first + inner * (end - start - 2) + last
+        tags[start:end] = [f"{role}-{label}" for role in roles]
+    return tags
+
+
+def join_tokens(tokens: Sequence[str], text: str | None = None) -> tuple[str, Sequence[int]]:
+    """The text of a sentence and where each token starts in it.
+
+    That is `text` if it is the tokens with only white space between them. Otherwise characters and Chinese
+    words are joined directly, and other words with a space.
+    """
+    if text is not None and (starts := _find_tokens(tokens, text)) is not None:
+        return text, starts
+    joined = "".join(tokens)
+    if len(joined) == len(tokens) and all(tokens):
+        return joined, range(len(tokens))
+    unspaced = sum(bool(UNSPACED_SCRIPT.search(token)) for token in tokens)
+    gap = "" if unspaced and 4 * unspaced >= sum(token[:1].isalpha() for token in tokens) else " "
+    return gap.join(tokens), list(accumulate((len(token) + len(gap) for token in tokens[:-1]), initial=0))
+
+
+def _find_tokens(tokens: Sequence[str], text: str) -> list[int] | None:
+    starts, position = [], 0
+    for token in tokens:
+        start = text.find(token, position)
+        if start < 0 or text[position:start].strip():
+            return None
+        starts.append(start)
+        position = start + len(token)
+    return None if text[position:].strip() else starts
