@@ -9,8 +9,8 @@ from hf_crf_ner.data.findings import InputError
 from hf_crf_ner.data.formats import label_studio
 from hf_crf_ner.data.formats.source import Reading, ReadOptions, brief, check_size
 from hf_crf_ner.data.formats.spans import Span, locate_spans
-from hf_crf_ner.data.formats.tokens import TagReader
-from hf_crf_ner.data.tagged import join_tokens, read_tag
+from hf_crf_ner.data.formats.tokens import TagReader, tokens_for
+from hf_crf_ner.data.tagged import UNSPACED_SCRIPT, join_tokens, read_tag
 from hf_crf_ner.model.entity import Entity
 
 TEXT_FIELDS = ("text", "sentence", "content", "originaltext", "text_a", "data", "文本", "原文", "句子", "内容", "正文")
@@ -51,7 +51,7 @@ def read(records: Iterable[tuple[str, Any]], reading: Reading) -> Iterator[Docum
     reading.refuse_if_misread(max(readable, reader.tags.tagged_tokens))
 
 
-def _pick(fields: Mapping[str, Any], chosen: str | None, usual: Sequence[str]) -> tuple[str, Any]:
+def pick(fields: Mapping[str, Any], chosen: str | None, usual: Sequence[str]) -> tuple[str, Any]:
     """The name and value of the chosen field, or else of the first usual one that has a value."""
     for name in [chosen.lower()] if chosen else usual:
         if fields.get(name) is not None:
@@ -62,7 +62,7 @@ def _pick(fields: Mapping[str, Any], chosen: str | None, usual: Sequence[str]) -
 def labels_field(fields: Mapping[str, Any], options: ReadOptions) -> tuple[str, Any]:
     """The name and value of the field that holds spans or tags."""
     usual = (*_POS_FIELDS, *ENTITY_FIELDS) if options.task == "pos" else ENTITY_FIELDS
-    return _pick(fields, options.entities_field, usual)
+    return pick(fields, options.entities_field, usual)
 
 
 def _by_lower_name(record: Mapping[Any, Any]) -> dict[str, Any]:
@@ -80,7 +80,7 @@ class _RecordReader:
         if not isinstance(record, Mapping):
             raise _Broken(f"{brief(record)} is not an object", 'Write records like {"text": ..., "entities": [...]}.')
         fields = _by_lower_name(record)
-        identifier = _pick(fields, self.options.id_field, ID_FIELDS)[1]
+        identifier = pick(fields, self.options.id_field, ID_FIELDS)[1]
         if identifier is not None:
             place = f"{place} (id {identifier})"
         text, tokens = self._text(fields, place)
@@ -90,8 +90,8 @@ class _RecordReader:
         return document
 
     def _text(self, fields: Mapping[str, Any], place: str) -> tuple[str, list[str] | None]:
-        text = _pick(fields, self.options.text_field, TEXT_FIELDS)[1]
-        tokens = text if isinstance(text, list) else _pick(fields, None, TOKEN_FIELDS)[1]
+        text = pick(fields, self.options.text_field, TEXT_FIELDS)[1]
+        tokens = text if isinstance(text, list) else pick(fields, None, TOKEN_FIELDS)[1]
         if not (isinstance(tokens, list) and all(isinstance(token, str) for token in tokens)):
             tokens = None
         if not isinstance(text, str):
@@ -114,7 +114,6 @@ class _RecordReader:
             return
         if isinstance(value, str) and value.strip() and all(map(read_tag, _TAG_GAP.split(value.strip()))):
             value = _TAG_GAP.split(value.strip())
-            tokens = tokens or (list(document.text) if len(value) == len(document.text) else _words(document.text))
         if isinstance(value, list) and value and all(isinstance(tag, str | int) for tag in value):
             self._label_by_tags(document, value, tokens, name)
         else:
@@ -139,14 +138,16 @@ class _RecordReader:
     def _label_by_tags(self, document: Document, tags: list[Any], tokens: list[str] | None, field: str) -> None:
         if set(tags) == {-1}:  # how Hub datasets hide the labels of a test split
             return
-        tokens = tokens or list(document.text)
+        if tokens is None:
+            tokens = tokens_for(document.text, len(tags))
         if len(tags) != len(tokens):
             raise _Broken(
                 f"{field!r} has {len(tags)} tags for {len(tokens)} tokens",
                 "Give each token a tag, or name the field that holds the labels with --entities_field.",
             )
         names = [self._tag_name(tag) for tag in tags]
-        tagged = self.tags.document(tokens, names, lambda _: document.place, document.text)
+        spaced_out = len(document.text) == 2 * len(tokens) - 1 and UNSPACED_SCRIPT.search(document.text)  # "风 机"
+        tagged = self.tags.document(tokens, names, lambda _: document.place, None if spaced_out else document.text)
         document.text, document.entities, document.labelled = tagged.text, tagged.entities, True
 
     def _tag_name(self, tag: str | int) -> str:
@@ -182,15 +183,15 @@ class _RecordReader:
         if isinstance(item, list | tuple) and len(item) in (3, 4):
             item = dict(zip(("start", "end", "label", "text"), item, strict=False))
         fields = _by_lower_name(item) if isinstance(item, Mapping) else {}
-        start = _whole_number(_pick(fields, self.options.start_field, _START_FIELDS)[1])
-        end_field, end = _pick(fields, self.options.end_field, _END_FIELDS)
-        label_field, labels = _pick(fields, self.options.label_field, (*_LABEL_FIELDS, "entity"))
+        start = _whole_number(pick(fields, self.options.start_field, _START_FIELDS)[1])
+        end_field, end = pick(fields, self.options.end_field, _END_FIELDS)
+        label_field, labels = pick(fields, self.options.label_field, (*_LABEL_FIELDS, "entity"))
         labels = labels if isinstance(labels, list) else [labels]
         labels = [str(label).strip() for label in labels if isinstance(label, str | int)]
         if start is None or (end := _whole_number(end)) is None or not (labels and all(labels)):
             advice = "A span needs a start, an end and a label: see --start_field, --end_field and --label_field."
             raise _Broken(brief(item), advice)
-        stored = _pick(fields, None, [name for name in _STORED_TEXT_FIELDS if name != label_field])[1]
+        stored = pick(fields, None, [name for name in _STORED_TEXT_FIELDS if name != label_field])[1]
         stored = stored if isinstance(stored, str) and stored else None
         score = float(fields["score"]) if isinstance(fields.get("score"), float | int) else None
         span_end = "exclusive" if end_field in _EXCLUSIVE_END_FIELDS else None
@@ -224,10 +225,6 @@ def _may_hold_labels(value: Any, span_like: bool) -> bool:
         first = value[0].values() if isinstance(value[0], Mapping) else value[0] if isinstance(value[0], list) else ()
         return sum(isinstance(part, int) for part in first) >= 2
     return isinstance(value[0], list | Mapping) or all(isinstance(tag, str) and read_tag(tag) for tag in value)
-
-
-def _words(text: str) -> list[str]:
-    return _TAG_GAP.split(text.strip(" "))
 
 
 def _whole_number(value: Any) -> int | None:

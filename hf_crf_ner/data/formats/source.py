@@ -76,6 +76,19 @@ class Source(Reading):
     def other(self, path: AnyPath) -> "Source":
         return Source(path, self.options, self.findings)
 
+    def sibling(self, suffix: str) -> "Source":
+        return self.other(self.path.parent / (Path(self.path.name).stem + suffix))
+
+    def files(self, deep: bool = True) -> Iterator["Source"]:
+        """The files of a folder by name, less those that systems hide there."""
+        for path in sorted(self.path.iterdir(), key=str):
+            if path.name.startswith((".", "__MACOSX", "~$")):
+                continue
+            if path.is_file():
+                yield self.other(path)
+            elif deep and path.is_dir() and not (isinstance(path, Path) and path.is_symlink()):
+                yield from self.other(path).files()
+
     def at(self, line: int) -> str:
         return f"{self.name}, line {line}"
 
@@ -107,6 +120,12 @@ class Source(Reading):
     def lines(self) -> Iterator[str]:
         """Lines without their ends."""
         return chain.from_iterable(self._batches_of_lines())
+
+    def lines_with_ends(self) -> Iterator[str]:
+        with self.open(newline="") as file:
+            for number, line in enumerate(iter(lambda: file.readline(MAX_RECORD_CHARACTERS + 1), ""), 1):
+                check_size(len(line), self.at(number))
+                yield line
 
     def _batches_of_lines(self) -> Iterator[list[str]]:
         count, unfinished = 0, ""

@@ -1,5 +1,6 @@
 """From a sentence's tokens and tags to a document, for every format that has tags."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from hf_crf_ner.data.document import Document
@@ -82,3 +83,10 @@ class TagReader:
 def _mark_words(tokens: Sequence[str], tags: Sequence[str]) -> bool:
     """Whether tags such as B and E-n group characters into words. Parts of speech also have names like `m` and `b`."""
     return all(len(token) == 1 for token in tokens) and all(tag[:1].isupper() and read_tag(tag) for tag in tags)
+
+
+def tokens_for(sentence: str, count: int) -> list[str]:
+    """A sentence's words, or its characters if that is what gives `count` tokens."""
+    words = re.findall("[^ \t\x02]+", sentence)
+    spaced_characters = list(sentence[::2]) if not sentence[1::2].strip(" \x02") else []  # a space may be one of them
+    return next((way for way in (words, spaced_characters, list(sentence)) if len(way) == count), words)
