@@ -1,0 +1,15 @@
+"""Resumes of executives of listed companies, labelled by Zhang and Yang with eight types."""
+
+from hf_crf_ner.data.builder import CorpusBuilder, CorpusFile
+
+
+class Resume(CorpusBuilder):
+    homepage = "https://github.com/jiesutd/LatticeLSTM"
+    citation = "Yue Zhang and Jie Yang. 2018. Chinese NER Using Lattice LSTM. ACL."
+    terms = "No licence is stated."
+    base_url = (
+        "https://raw.githubusercontent.com/jiesutd/LatticeLSTM/24d17f4270f11d2f75046789d8b67eaa2b907dce/ResumeNER"
+    )
+    train = CorpusFile("train.char.bmes", "93b9bb0be5dd4730121587f9dc1378de3fbbe55cba1c575edec271f822c27be7")
+    validation = CorpusFile("dev.char.bmes", "1b0d67153e6e8543e9444936ed1b107bd843078c282533898085e1a9aa293952")
+    test = CorpusFile("test.char.bmes", "c4a9f42622819a4b59f66e184d446ebfa89b2f1dbba06e11d70675e59fe7e79b")
