@@ -8,6 +8,8 @@ from hf_crf_ner.data.document import Document
 from hf_crf_ner.evaluation.terminal import format_table
 from hf_crf_ner.model.entity import Entity
 
+SCORE_COLUMNS = ("precision", "recall", "f1", "support", "predicted", "correct")
+
 Span = tuple[int, int, str]
 Predictions = Sequence[Sequence[Entity]]  # the entities found in each gold document
 
@@ -73,12 +75,13 @@ def score_documents(gold: Sequence[Document], predicted: Predictions) -> dict[st
 
 
 def format_scores(scores: dict[str, Any]) -> str:
-    """A table in percent: a row a type, then all types together."""
+    return f"{format_table(*score_table(scores))}\ncharacter tag accuracy: {100 * scores['accuracy']:.2f}"
+
+
+def score_table(scores: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
+    """A header and rows in percent: a row a type, then all types together."""
     rows = [score_row(name, row) for name, row in [*scores["types"].items(), ("overall", scores)]]
-    return f"{format_table(['type', *SCORE_COLUMNS], rows)}\ncharacter tag accuracy: {100 * scores['accuracy']:.2f}"
-
-
-SCORE_COLUMNS = ("precision", "recall", "f1", "support", "predicted", "correct")
+    return ["type", *SCORE_COLUMNS], rows
 
 
 def score_row(name: str, scores: dict[str, Any]) -> list[str]:
