@@ -3,14 +3,17 @@
 import shutil
 import sys
 import tempfile
+import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from hf_crf_ner.data.document import Document
 from hf_crf_ner.data.findings import Findings, InputError
-from hf_crf_ner.data.formats import columns, json_records, parquet, plain, records
+from hf_crf_ner.data.formats import boson, brat, columns, json_records, parallel, parquet, plain, records, sheets, slash
 from hf_crf_ner.data.formats.source import TASKS, Reading, ReadOptions, Source
 from hf_crf_ner.data.formats.spans import OFFSET_UNITS, SPAN_ENDS, tidy_entities
 
@@ -21,13 +24,24 @@ READERS: dict[str, Callable[[Source], Iterator[Document]]] = {
     "jsonl": json_records.read,
     "parquet": parquet.read,
     "columns": columns.read,
+    "parallel": parallel.read,
+    "brat": brat.read,
+    "slash": slash.read,
+    "boson": boson.read,
+    "csv": sheets.read_csv,
+    "xlsx": sheets.read_xlsx,
     "words": plain.read_words,
     "text": plain.read,
 }
 CHOICES = {"format": tuple(READERS), "task": TASKS, "offset_unit": OFFSET_UNITS, "span_end": SPAN_ENDS}
 _RECOGNISERS = {  # in the order in which they are asked
+    "brat": brat.recognises,
+    "parallel": parallel.recognises,
     "json": json_records.recognises,
+    "boson": boson.recognises,
     "columns": columns.recognises,
+    "csv": sheets.recognises_csv,
+    "slash": slash.recognises,
     "words": plain.recognises_words,
 }
 _DEFAULTS = ReadOptions()
@@ -121,9 +135,38 @@ def _read_path(path: str | Path, options: ReadOptions, findings: Findings) -> It
 
 
 def _read(source: Source) -> Iterator[Document]:
+    if source.path.is_dir():
+        return _read_folder(source)
     with source.path.open("rb") as file:
-        signature = file.read(4)
-    if signature == b"PAR1" and source.suffix != ".txt":
+        signature = file.read(5)
+    if signature == b"PAR1\x15":
         return parquet.read(source)
+    if signature.startswith(b"PK\x03\x04") and isinstance(source.path, Path):
+        return _read_zip(source, source.path)
+    if signature.startswith((b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"PK\x03\x04")):
+        raise InputError(f"{source.name} is compressed, or an old or locked workbook. Unpack it, or save it as .xlsx.")
     recognised = (name for name, recognises in _RECOGNISERS.items() if recognises(source))
     return READERS[source.options.format or next(recognised, "text")](source)
+
+
+def _read_folder(source: Source) -> Iterator[Document]:
+    if brat.recognises(source):
+        return brat.read(source)
+    if parallel.recognises(source):
+        return parallel.read(source)
+    files = list(islice(source.files(), 2))
+    if len(files) != 1:
+        held = f"several files, such as {files[0].path.name} and {files[1].path.name}" if files else "no files"
+        raise InputError(f"{source.name} holds {held}. Give one file, or a folder of brat's .txt and .ann files.")
+    return _read(files[0])
+
+
+def _read_zip(source: Source, path: Path) -> Iterator[Document]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if "xl/workbook.xml" in archive.namelist():
+                yield from sheets.read_xlsx(source)
+            else:
+                yield from _read_folder(source.other(zipfile.Path(archive)))
+    except (zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{source.name} is damaged or cut short ({error}). Copy or save it again.") from None

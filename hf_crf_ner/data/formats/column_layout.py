@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from hf_crf_ner.data.findings import InputError
 from hf_crf_ner.data.formats.source import Source
-from hf_crf_ner.data.tagged import read_tag
+from hf_crf_ner.data.tagged import UNSPACED_SCRIPT, read_tag
 
 POSITIONED = re.compile(r"(\ufffd+|.)(\d{1,3})", re.ASCII)  # Weibo: a character, then its position in the word
 WORD_NUMBER = re.compile(r"\d+([-.]\d+)?")  # CoNLL-U also numbers ranges of words, and words that are left unsaid
@@ -61,7 +61,7 @@ def find_layout(source: Source, insist: bool = False) -> Layout | None:
             return _layout(source, separator, rows, tags)
     for separator, rows in tables:
         told = source.options.tag_column or (source.options.task == "pos" and len(rows) > 0.9 * len(lines))
-        if insist or told or _looks_like_characters(rows):
+        if insist or told or _has_foreign_tags(rows):
             return _layout(source, separator, rows, [len(rows[0]) - 1])
     return None
 
@@ -90,19 +90,13 @@ def _tag_columns(rows: Sequence[list[str]], separator: str, line_count: int) -> 
     return sorted(typed + untyped) if typed and any(rows[0][c] == "O" for c in untyped) else typed or untyped
 
 
-def _looks_like_characters(rows: Sequence[list[str]]) -> bool:
+def _has_foreign_tags(rows: Sequence[list[str]]) -> bool:
     """Columns with tags of no known scheme, which must be refused and not pass for raw text."""
-    labels = Counter(row[-1] for row in rows)
-    if len(rows) > 1 and len(rows[0]) == 2 and "O" in labels:
-        return True
-    return (
-        len(rows) >= 4
-        and len(labels) < len(rows)
-        and sum(len(row[0]) == 1 for row in rows) >= len(rows) - 1 > 0
-        and all(re.fullmatch(r"\d+|[A-Za-z]\S*", label) for label in labels)
-        and len(rows[0]) == 2
-        and not all(row[0].isascii() for row in rows)
-    )
+    labels = [row[-1] for row in rows[1:]]  # the first row may be a header
+    if len(rows[0]) > 2 or not all(re.match("[0-9A-Za-z]", label) for label in labels):
+        return False
+    characters = all(len(row[0]) == 1 for row in rows[1:]) and any(UNSPACED_SCRIPT.match(row[0]) for row in rows)
+    return "O" in labels or (characters and len(set(labels)) < len(labels))
 
 
 def _layout(source: Source, separator: str, rows: Sequence[list[str]], tags: list[int]) -> Layout:

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 from itertools import islice, pairwise, takewhile
+from operator import itemgetter
 from typing import IO, NamedTuple
 
 from hf_crf_ner.data.document import Document
@@ -37,14 +37,19 @@ def read(source: Source) -> Iterator[Document]:
         place = f"{source.name}: columns {', '.join(str(column + 1) for column in layout.tags)}"
         source.findings.add("Several columns of tags, the last was read", place, "See --tag_column.", "note")
     reader = TagReader(source)
-    for rows, lines, metadata in sentences(source, layout, layout.tags[-1:]):
-        tokens, tags = zip(*rows, strict=True)
-        if len(tokens) == 1 and _CLAUSES.search(tokens[0]) and tags[0] != "O":
-            raise _not_tokenized(source.at(lines[0]), tokens[0])
-        document = reader.document(tokens, tags, lambda at, lines=lines: source.at(lines[at]), metadata.get("text"))  # type: ignore[misc]
-        document.id = (metadata.get("sent_id") or metadata.get("id", "")).strip()
-        yield document
+    for sentence in sentences(source, layout, layout.tags[-1:]):
+        yield _document(sentence, reader, source)
     source.refuse_if_misread(reader.tagged_tokens)
+
+
+def _document(sentence: Sentence, reader: TagReader, source: Source) -> Document:
+    rows, lines, metadata = sentence
+    tokens, tags = [row[0] for row in rows], [row[1] for row in rows]
+    if len(tokens) == 1 and _CLAUSES.search(tokens[0]) and tags[0] != "O":
+        raise _not_tokenized(source.at(lines[0]), tokens[0])
+    document = reader.document(tokens, tags, lambda index: source.at(lines[index]), metadata.get("text"))
+    document.id = (metadata.get("sent_id") or metadata.get("id", "")).strip()
+    return document
 
 
 def required_layout(source: Source) -> Layout:
@@ -67,8 +72,8 @@ def _not_tokenized(place: str, token: str) -> InputError:
 
 def sentences(source: Source, layout: Layout, tag_columns: Sequence[int]) -> Iterator[Sentence]:
     """Each sentence's rows, with the tags of the given columns. A missing tag is empty."""
-    # A corpus repeats a few thousand distinct lines, so each is parsed once.
-    rows = map(lru_cache(_REMEMBERED_LINES)(_RowParser(source, layout, tag_columns)), source.lines())
+    parser = _RowParser(source, layout, tag_columns)
+    rows = map(parser.__getitem__, source.lines())
     line, first = 0, True
     for opening in rows:
         line += 1
@@ -78,7 +83,7 @@ def sentences(source: Source, layout: Layout, tag_columns: Sequence[int]) -> Ite
         check_size(len(block), source.at(line))
         sentence = Sentence(block, range(line, line + len(block)), {})
         line += len(block)
-        if first or any(row[1] is _COMMENT for row in set(block)):
+        if first or (parser.met_comment and _COMMENT in map(itemgetter(1), block)):
             sentence = _without_comments(sentence, source, first)
         if sentence.rows:
             first = False
@@ -108,14 +113,26 @@ def _is_heading(row: tuple[str, ...], source: Source) -> bool:
     return len(token) > 1 and not read_tag(tag) and (not tag or (source.options.task == "entities" and " " in token))
 
 
-class _RowParser:
-    """A line to its token and tags; to nothing if it ends a sentence; or to itself and `_COMMENT`."""
+class _RowParser(dict[str, tuple[str, ...]]):
+    """Maps a line to its token and tags; to nothing if it ends a sentence; or to itself and `_COMMENT`.
+
+    A corpus repeats a few thousand distinct lines, so each is parsed once.
+    """
 
     def __init__(self, source: Source, layout: Layout, tag_columns: Sequence[int]) -> None:
         self.layout, self.tag_columns = layout, tag_columns
         self.plain_tags = source.options.task != "entities"
+        self.tag_names = {str(number): name for number, name in enumerate(source.options.tag_names or ())}
+        self.met_comment = False
 
-    def __call__(self, line: str) -> tuple[str, ...]:
+    def __missing__(self, line: str) -> tuple[str, ...]:
+        if len(self) > _REMEMBERED_LINES or len(line) > _REMEMBERED_LINES:
+            self.clear()
+        row = self[line] = self._parse(line)
+        self.met_comment = self.met_comment or _COMMENT in row
+        return row
+
+    def _parse(self, line: str) -> tuple[str, ...]:
         layout = self.layout
         if not line.replace(layout.separator, "").strip() or line.lstrip("\ufeff").startswith("-DOCSTART-"):
             return ()
@@ -127,9 +144,11 @@ class _RowParser:
         whole = len(cells) == layout.width
         cells += [""] * (layout.width - len(cells))
         token, tags = cells[layout.token] or " ", [cells[column] for column in self.tag_columns]
-        if line.startswith("#") and line.rstrip() != "#" and not (whole and (self.plain_tags or read_tag(tags[0]))):
-            if layout.separator == " " or layout.token or len(token) > 1:
-                return line.rstrip("\t"), _COMMENT
+        if self.tag_names:
+            tags = [self.tag_names.get(tag, tag) for tag in tags]
+        tagged = whole and (self.plain_tags or read_tag(tags[0]))
+        if line.startswith("#") and not tagged and line.rstrip(layout.separator) != "#":
+            return line.rstrip("\t"), _COMMENT
         if layout.token and (number := WORD_NUMBER.fullmatch(cells[0])) and number[1]:
             return line, _COMMENT
         if layout.positioned and (match := POSITIONED.fullmatch(token)):

@@ -15,8 +15,8 @@ NAME_TAGS = ("nr", "ns", "nt")  # among parts of speech: a person, a place, an o
 _TAG = re.compile(r"([A-Za-z][^\s/\]]*|[.,:])(?:\]/?([A-Za-z]+))?")
 _LINE_ID = re.compile(r"\d{8}-\d\d-\d{3}-\d{3}")
 _COMMON_TAGS = frozenset(("o", "O", "n", "v", "w", "u", *NAME_TAGS))
-_COMPOUND_SURNAMES = frozenset(
-    "欧阳 司马 诸葛 上官 司徒 东方 令狐 南宫 皇甫 夏侯 尉迟 慕容 公孙 长孙 宇文 端木 申屠 钟离 闻人 赫连 澹台 呼延 淳于 鲜于 西门".split()  # noqa: SIM905
+_SURNAME = re.compile(
+    ".|欧阳|司马|诸葛|上官|司徒|东方|令狐|南宫|皇甫|夏侯|尉迟|慕容|公孙|长孙|宇文|端木|申屠|钟离|呼延|淳于"
 )
 
 
@@ -132,7 +132,7 @@ def _people(words: Sequence[_Word], run: Sequence[int]) -> Iterator[Entity]:
         yield Entity(start, stop, "nr")
         return
     while start < stop:
-        surname = len(words[start].text) == 1 or words[start].text in _COMPOUND_SURNAMES
+        surname = _SURNAME.fullmatch(words[start].text)
         length = 2 if surname and start + 1 < stop and len(words[start + 1].text) <= 2 else 1
         yield Entity(start, start + length, "nr")
         start += length
