@@ -10,6 +10,8 @@ from .ngram_index import NgramIndex, ngram_keys, shifted
 
 
 class Table(nn.Embedding):
+    pretrained_scale = 0.3  # the standard deviation that pretrained vectors are brought to
+
     def __init__(self, rows: int, size: int, scale: float) -> None:
         self.scale = scale
         super().__init__(rows, size)
@@ -67,7 +69,9 @@ class TableEmbedder(nn.Module):
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         ids = input_ids * attention_mask
-        tokens = self._forget(ids, self.config.token_dropout, self.config.unk_token_id or 0)
+        unknown = self.config.unk_token_id or 0
+        tokens = ids.masked_fill(ids >= self.config.vocab_size, unknown)  # these ids serve the lexicon only
+        tokens = self._forget(tokens, self.config.token_dropout, unknown)
         parts = [self._around(self.tokens, tokens, 2 * self.window + 1)]
         if self.bigrams is not None:
             (keys,) = islice(ngram_keys(ids, 2), 1, None)

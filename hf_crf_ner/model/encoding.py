@@ -20,6 +20,11 @@ def code_points(text: str) -> np.ndarray:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
 
 
+def readable(text: str) -> str:
+    """Without lone surrogates, which tokenizers refuse, and of the same length."""
+    return _SURROGATE.sub("\ufffd", text)
+
+
 def trim_spaces(codes: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Spans without the white space at their edges. One that holds nothing else becomes empty."""
     solid_at = np.flatnonzero(~_SPACE.take(codes, mode="clip"))
@@ -97,8 +102,7 @@ class TextEncoder:
         return np.subtract(ids, 1, dtype=np.int64)
 
     def _tokenize(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        readable = [_SURROGATE.sub("\ufffd", text) for text in texts]
-        encodings = self._tokenizer.encode_batch(readable, add_special_tokens=False)
+        encodings = self._tokenizer.encode_batch([readable(text) for text in texts], add_special_tokens=False)
         ids = np.fromiter(chain.from_iterable(encoding.ids for encoding in encodings), np.int64)
         pairs = chain.from_iterable(encoding.offsets for encoding in encodings)
         offsets = np.fromiter(chain.from_iterable(pairs), np.int64).reshape(-1, 2)

@@ -102,7 +102,7 @@ class CrfNerModel(PublishableModel):
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **options: Any) -> Any:
-        """Load a trained tagger, or start one on a plain backbone (give `id2label`, and `backbone_layers` to cut it)."""
+        """Load a trained tagger, or start one on a plain backbone (give `id2label`; `backbone_layers` cuts it)."""
         name, config = pretrained_model_name_or_path, options.get("config")
         hub_options = {key: options[key] for key in _HUB_OPTIONS if key in options}
         if isinstance(config, PreTrainedConfig):

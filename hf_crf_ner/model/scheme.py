@@ -89,9 +89,11 @@ class Scheme:
         return states
 
     def spans(self, path: np.ndarray) -> TokenSpans:
-        """The entities of legal paths, [chains, length], chain by chain."""
-        chains, first = self.opens[path].nonzero()
-        return TokenSpans(first, self.closes[path].nonzero()[1], self.type_of[chains, path[chains, first]])
+        """The entities of legal paths, [chains, length], chain by chain. A negative state is in none."""
+        chains, first = (self.opens[path] & (path >= 0)).nonzero()
+        return TokenSpans(
+            first, (self.closes[path] & (path >= 0)).nonzero()[1], self.type_of[chains, path[chains, first]]
+        )
 
     def label_spans(self, labels: np.ndarray, bounds: np.ndarray) -> TokenSpans:
         """The entities in the packed `labels` of a stock script, where each chain starts with a label.

@@ -1,0 +1,104 @@
+"""Training options, and each architecture's own defaults."""
+
+import math
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import torch
+from transformers import TrainingArguments
+
+from hf_crf_ner.data.findings import InputError
+
+
+def option(default: Any, text: str, **metadata: Any) -> Any:
+    return field(default=default, metadata={"help": text, **metadata})
+
+
+@dataclass
+class Techniques:
+    """What `NerTrainer` adds to `TrainingArguments`, whose `learning_rate` is the embedder's."""
+
+    head_learning_rate: float | None = option(None, "For the context layers and the head. Default: --learning_rate.")
+    crf_learning_rate: float | None = option(None, "For the transitions. Default: --head_learning_rate.")
+    freeze_embedder: bool = option(False, "Do not train the backbone or, without one, the token vectors.")
+    early_stopping_patience: int = option(0, "Stop after this many evaluations with no better F1; 0 never stops.")
+    weight_averaging: float = option(0.0, "Evaluate and keep a moving average of the weights, with this decay a step.")
+    recall_margin: float = option(0.0, "In an entity, its state should beat O by this much, which raises recall.")
+    class_weighting: float = option(0.0, "Weigh mistakes on a type by (commonest type's count / its count) ** this.")
+    oversampling: float = option(0.0, "Repeat a text (commonest type's count / its rarest type's) ** this times.")
+    entity_swap: float = option(0.0, "In each epoch, swap this share of the entities for others of their type.")
+    fgm_epsilon: float = option(0.0, "Also train on each text's embeddings moved this far in the worst direction.")
+    unlabelled_share: float = option(0.5, "Of the entities in partly labelled texts, the share that is not marked.")
+    overwrite_output_dir: bool = option(False, "Replace a model and checkpoints that are in --output_dir.")
+
+    def check(self) -> None:
+        for name in (field.name for field in fields(Techniques)):
+            value, is_share = getattr(self, name) or 0, name in ("weight_averaging", "entity_swap", "unlabelled_share")
+            if not 0 <= value <= (1 if is_share else math.inf) or (name == "unlabelled_share" and not value):
+                raise InputError(f"--{name} is {value}; expected {'a share' if is_share else 'zero or more'}")
+
+
+@dataclass
+class NerTrainingArguments(Techniques, TrainingArguments):
+    pass
+
+
+_WITH_TRANSFORMER = {
+    "learning_rate": 5e-5,
+    "head_learning_rate": 1e-3,
+    "crf_learning_rate": 1e-2,
+    "per_device_train_batch_size": 16,
+    "num_train_epochs": 3,
+    "warmup_steps": 0.1,
+    "weight_decay": 0.01,
+    "early_stopping_patience": 3,
+}
+_FROM_NOTHING = {
+    "learning_rate": 4e-3,
+    "crf_learning_rate": 2e-2,
+    "per_device_train_batch_size": 32,
+    "num_train_epochs": 15,
+    "warmup_steps": 0.03,
+    "weight_decay": 0.01,
+    "early_stopping_patience": 10,
+}
+RECIPES: dict[str, dict[str, Any]] = {
+    "bert-crf": _WITH_TRANSFORMER,
+    "bert-bilstm-crf": _WITH_TRANSFORMER,
+    "bilstm-crf": _FROM_NOTHING,
+    "idcnn-crf": _FROM_NOTHING,
+    "embedding-crf": _FROM_NOTHING,
+}
+_FEWEST_STEPS = {True: 250, False: 600}  # with and without a transformer
+_MOST_EPOCHS = 100
+
+
+def recipe_arguments(architecture: str, documents: int, can_evaluate: bool, **chosen: Any) -> NerTrainingArguments:
+    """The architecture's recipe, with what the user has `chosen` on top. Small data gets more epochs."""
+    values = RECIPES[architecture] | {"logging_strategy": "epoch", "save_total_limit": 2, "hub_strategy": "end"}
+    values |= {"dataloader_pin_memory": torch.cuda.is_available(), "ddp_find_unused_parameters": False}
+    if not (torch.cuda.is_available() or torch.accelerator.is_available()):
+        values["use_cpu"] = True  # without it, several processes on a CPU would not find each other
+    steps = math.ceil(documents / (values | chosen)["per_device_train_batch_size"])
+    fewest = math.ceil(_FEWEST_STEPS[architecture.startswith("bert")] / max(steps, 1))
+    values["num_train_epochs"] = min(max(values["num_train_epochs"], fewest), _MOST_EPOCHS)
+
+    by_steps = chosen.get("eval_steps") or chosen.get("save_steps")
+    when = chosen.get("eval_strategy", "steps" if by_steps else "epoch")
+    values |= {"eval_steps": by_steps, "save_steps": by_steps} if by_steps else {}
+    values["eval_strategy"] = when if can_evaluate else "no"
+    values["save_strategy"] = "epoch" if when == "no" else when
+    values |= chosen
+    if values["eval_strategy"] != "no":
+        best = values["save_strategy"] in (values["eval_strategy"], "best")
+        values = {"load_best_model_at_end": best, "metric_for_best_model": "f1"} | values
+    return NerTrainingArguments(**values)
+
+
+def techniques_of(args: TrainingArguments, architecture: str) -> Techniques:
+    """Plain `TrainingArguments` get the recipe's techniques."""
+    names = [field.name for field in fields(Techniques)]
+    recipe = {name: value for name, value in RECIPES[architecture].items() if name in names}
+    techniques = Techniques(**recipe | {name: getattr(args, name) for name in names if hasattr(args, name)})
+    techniques.check()
+    return techniques

@@ -1,0 +1,79 @@
+"""The order of an epoch, and examples as tensors."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from hf_crf_ner.model.encoding import TextEncoder
+from hf_crf_ner.model.scheme import Scheme
+from hf_crf_ner.model.windows import pad_batch
+from hf_crf_ner.training.arguments import Techniques
+from hf_crf_ner.training.augmentation import EntitySwapper, oversample, rarity
+from hf_crf_ner.training.examples import UNMARKED, Example
+
+
+class Epochs(torch.utils.data.Dataset):
+    """An epoch's examples in the order they are trained on, which follows from the seed and the epoch alone.
+
+    Examples of like length share an optimizer step, however processes and accumulation divide that step.
+    """
+
+    def __init__(
+        self, examples: Sequence[Example], scheme: Scheme, size: int, step_size: int, techniques: Techniques, seed: int
+    ) -> None:
+        if techniques.oversampling:
+            examples = oversample(examples, scheme, techniques.oversampling)
+        self._examples, self._step_size, self._seed, self._swap_share = (
+            examples,
+            step_size,
+            seed,
+            techniques.entity_swap,
+        )
+        self._swapper = EntitySwapper(examples, scheme, size) if techniques.entity_swap else None
+        # Empty examples fill the last step. Left to itself, accelerate would repeat real ones.
+        self._fillers = [Example(*(field[:0] for field in examples[0]))] * (-len(examples) % step_size)
+        self.tokens_per_step = sum(len(example.ids) for example in examples) * step_size / len(self)
+        self._order: list[Example] = []
+
+    def __len__(self) -> int:
+        return len(self._examples) + len(self._fillers)
+
+    def __getitem__(self, index: int) -> Example:
+        return self._order[index]
+
+    def begin(self, epoch: int) -> None:
+        random = np.random.default_rng([self._seed, epoch])
+        examples = [*self._fillers, *(self._swapper(self._swap_share, random) if self._swapper else self._examples)]
+        lengths = np.array([len(example.ids) for example in examples]) * random.uniform(0.96, 1.04, len(examples))
+        steps = lengths.argsort().reshape(-1, self._step_size)
+        self._order = [examples[index] for index in random.permutation(steps).ravel().tolist()]
+
+
+class Collator:
+    def __init__(
+        self, examples: Sequence[Example], encoder: TextEncoder, scheme: Scheme, pad_id: int, techniques: Techniques
+    ) -> None:
+        self._specials, self._scheme = (encoder.prefix, encoder.suffix, pad_id), scheme
+        count = len(scheme.states)
+        # Both tables have a row for each painted state, then for UNMARKED and ANY.
+        self._weights = scheme.weights(np.append(np.arange(count), [-1, -1]))
+        self._weights[UNMARKED, scheme.opens] = math.log(techniques.unlabelled_share)
+        self._costs = np.zeros((scheme.chains, count + 2, count), np.float32)
+        log_weights = techniques.class_weighting * np.log(rarity(examples, scheme))
+        for chain, state in zip(*np.nonzero(scheme.type_of >= 0), strict=True):
+            self._costs[chain, state] = log_weights[scheme.type_of[chain, state]] * (np.arange(count) != state)
+            self._costs[chain, state, 0] += techniques.recall_margin * scheme.has_outside
+        self._has_costs = bool(self._costs.any())
+
+    def __call__(self, examples: Sequence[Example]) -> dict[str, Any]:
+        ids, states = map(np.concatenate, zip(*examples, strict=True))
+        input_ids, mask, own = pad_batch(ids, np.array([len(example.ids) for example in examples]), *self._specials)
+        padded = np.full((*own.shape, self._scheme.chains), -1)
+        padded[own] = states
+        batch = {"input_ids": input_ids, "attention_mask": mask, "supervision": self._weights[padded]}
+        if self._has_costs:
+            batch["costs"] = self._costs[np.arange(self._scheme.chains), padded]
+        return {name: torch.from_numpy(values).flatten(min(2, values.ndim - 1)) for name, values in batch.items()}

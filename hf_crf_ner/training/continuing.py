@@ -1,0 +1,51 @@
+"""Training on from a trained tagger, whose types keep their weights by name when new ones join them."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from hf_crf_ner.data.findings import InputError
+from hf_crf_ner.model.heads import Head
+from hf_crf_ner.model.tags import parse_tags
+from hf_crf_ner.training.loading import load_model
+
+_CHANGEABLE = {"dropout", "context_dropout", "token_dropout", "bigram_dropout", "max_seq_length"}
+_NEW_STATE_BIAS = -8.0  # so that the model predicts as before until it has learnt a new type
+
+
+def continue_from(name: str | Path, architecture: str | None, types: list[str], settings: dict) -> tuple[Any, Any]:
+    model = load_model(name, **{key: settings[key] for key in _CHANGEABLE & settings.keys()})
+    config, asked = model.config, {"model_type": architecture} | settings
+    for key, value in asked.items():
+        if key not in _CHANGEABLE and value is not None and getattr(config, key) != value:
+            raise InputError(f"{name} was trained with {key} {getattr(config, key)}, which cannot become {value}")
+    config.training_summary = {k: v for k, v in (config.training_summary or {}).items() if k == "backbone"}
+    config.score_temperature = 1.0
+    if new_types := [label for label in types if label not in model.head.scheme.types]:
+        _add_types(model, new_types)
+    return model, model.tokenizer
+
+
+@torch.no_grad()
+def _add_types(model: Any, types: list[str]) -> None:
+    old, config = model.head, model.config
+    roles = [role for role in "BIES" if role in {tag.role for tag in parse_tags(old.scheme.labels)}]
+    added = types if roles == ["S"] else [f"{role}-{label}" for label in types for role in roles]
+    config.id2label = dict(enumerate(old.scheme.labels + added))
+    config.label2id = {label: index for index, label in config.id2label.items()}
+    model.head = new = Head(config, old.projection.in_features)
+
+    # New types come last, so the old rows and states keep their places.
+    rows, states = old.projection.out_features, len(old.scheme.states)
+    new.projection.weight[rows:] = 0
+    new.projection.weight[:rows], new.projection.bias[:rows] = old.projection.weight, old.projection.bias
+    is_outside = np.ravel(new.scheme.type_of < 0)[rows:]
+    new.projection.bias[rows:] = torch.from_numpy(np.where(is_outside, 0, _NEW_STATE_BIAS))
+    if new.scheme.chains == 1 and new.scheme.has_outside:  # they start as copies of O, only less likely
+        new.projection.weight[rows:] = old.projection.weight[0]
+        new.projection.bias[rows:] += old.projection.bias[0]
+    new.crf.transitions[:states, :states] = old.crf.transitions
+    new.crf.start_transitions[:states] = old.crf.start_transitions
+    new.crf.end_transitions[:states] = old.crf.end_transitions

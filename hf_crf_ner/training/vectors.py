@@ -1,0 +1,71 @@
+"""Pretrained token vectors, from a text file or from a transformer's embedding table."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from transformers import AutoConfig, AutoTokenizer
+
+from hf_crf_ner.data.findings import InputError
+from hf_crf_ner.model.backbones import load_backbone
+
+MAX_NEW_TOKENS = 100_000  # beyond those of the training data; vector files list frequent words first
+
+
+def _file_rows(path: Path) -> Iterator[tuple[int, str, str]]:
+    """The text form that word2vec, GloVe and fastText share: a token and its numbers a line, after a header or not."""
+    try:
+        with path.open(encoding="utf-8-sig", newline="\n") as lines:
+            for number, line in enumerate(lines, 1):
+                token, _, numbers = line.rstrip("\r\n \t").replace("\t", " ").partition(" ")
+                if numbers and not (number == 1 and token.isdigit() and numbers.isdigit()):
+                    yield number, token, numbers
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save the vectors in text form, not binary") from None
+
+
+def _read_file(path: Path, wanted: Callable[[str], bool]) -> dict[str, np.ndarray]:
+    vectors: dict[str, np.ndarray] = {}
+    size = 0
+    for number, token, numbers in _file_rows(path):
+        if not wanted(token):
+            continue
+        try:
+            vector = np.array(numbers.split(), np.float32)
+        except ValueError:
+            vector = np.array([np.nan])
+        size = size or len(vector)
+        if len(vector) != size or not np.isfinite(vector).all():
+            raise InputError(f"{path}, line {number}: expected a token and {size} numbers, separated by spaces")
+        vectors.setdefault(token, vector)
+    return vectors
+
+
+def _read_transformer(name: str, wanted: Callable[[str], bool], size: int) -> dict[str, np.ndarray]:
+    """The table's `size` principal components."""
+    table = load_backbone(name, AutoConfig.from_pretrained(name), layers=1).get_input_embeddings().weight.detach()
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    ordered = sorted(tokenizer.get_vocab().items(), key=lambda item: item[1])
+    ids = {token: index for token, index in ordered if index not in tokenizer.all_special_ids and wanted(token)}
+    rows = table[list(ids.values())]
+    rows = rows - rows.mean(0)
+    reduced = rows @ torch.linalg.eigh(rows.T @ rows).eigenvectors[:, -size:]
+    return dict(zip(ids, reduced.numpy(), strict=True))
+
+
+def read_vectors(source: str, known: dict[str, int], by_character: bool, size: int) -> dict[str, np.ndarray]:
+    """Vectors for the `known` tokens (or their lower case) and for further ones. A file's vectors keep their size."""
+    spellings, further = set(known) | {token.lower() for token in known}, set()
+
+    def wanted(token: str) -> bool:
+        if token not in spellings and len(further) < MAX_NEW_TOKENS and (len(token) == 1 or not by_character):
+            further.add(token)
+        return token in spellings or token in further
+
+    vectors = _read_file(Path(source), wanted) if Path(source).is_file() else _read_transformer(source, wanted, size)
+    if spellings.isdisjoint(vectors):
+        raise InputError(
+            f"{source} has a vector for none of the {'characters' if by_character else 'words'} in the data"
+        )
+    return vectors
