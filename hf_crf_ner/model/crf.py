@@ -16,11 +16,13 @@ from .tags import legal_moves, parse_tags
 IGNORED = -100
 
 
+def _at_least_float32(tensor: Tensor) -> Tensor:
+    return tensor.float() if tensor.dtype in (torch.float16, torch.bfloat16) else tensor
+
+
 def _as_array(tensor: Tensor) -> Array:
-    """What the kernels take: float32 or better, and on a CPU a numpy view, whose small steps cost far less."""
-    tensor = tensor.detach()
-    if tensor.dtype in (torch.float16, torch.bfloat16):
-        tensor = tensor.float()
+    """What the kernels take. On a CPU that is a numpy view, whose small steps cost far less."""
+    tensor = _at_least_float32(tensor.detach())
     return tensor.numpy() if tensor.is_cpu else tensor
 
 
@@ -147,7 +149,7 @@ class CRF(nn.Module):
             loss = self._log_z(emissions, packing) - labelled
         else:
             loss = self._log_z(emissions, packing, path)
-        if emissions.is_cpu and np.isposinf(_as_array(loss)).any():
+        if emissions.is_cpu and (_as_array(loss) == np.inf).any():
             row = int(loss.isposinf().nonzero()[0])
             warnings.warn(f"the tags of row {row} break the scheme, so their loss is infinite", stacklevel=2)
         return loss.to(_result_type(emissions))

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 MAX_VOCABULARY = 500_000
 _BASE = 500_009
 _MODULUS = 8_796_093_022_151
+_HASH_RANGE = 2**31 - 1
 
 
 def shifted(values: Tensor, distance: int) -> Tensor:
@@ -36,15 +37,20 @@ class NgramIndex(nn.Module):
 
     slot_keys: Tensor
     slot_values: Tensor
+    salt: Tensor
 
     def __init__(self, count: int) -> None:
         super().__init__()
         self.half = 3 * count // 2 + 101
         self.slot_keys = nn.Buffer(torch.zeros(2 * self.half, dtype=torch.int64))
         self.slot_values = nn.Buffer(torch.zeros(2 * self.half, dtype=torch.int32))
+        self.salt = nn.Buffer(torch.zeros(1, dtype=torch.int64))
 
     def _slots(self, keys: Tensor) -> tuple[Tensor, Tensor]:
-        return keys * 786_433 % _MODULUS % self.half, keys * 393_241 % 2_147_483_647 % self.half + self.half
+        modulus = _HASH_RANGE - self.salt
+        folded = keys % modulus
+        mixed = folded * (folded + 1_000_003) % modulus
+        return mixed % self.half, mixed * folded % modulus % self.half + self.half
 
     def forward(self, keys: Tensor) -> Tensor:
         first, second = self._slots(keys)
@@ -53,17 +59,22 @@ class NgramIndex(nn.Module):
 
     def fill(self, keys: Tensor, values: Tensor) -> None:
         """Store distinct keys."""
-        choices = torch.stack(self._slots(keys)).numpy()
-        tenant, side, homeless = np.full(2 * self.half, -1), np.zeros(len(keys), np.int64), np.arange(len(keys))
-        for _ in range(1000):
-            slots = choices[side[homeless], homeless]
-            rivals = np.union1d(homeless, tenant[slots][tenant[slots] >= 0])
-            tenant[slots] = homeless
-            homeless = rivals[tenant[choices[side[rivals], rivals]] != rivals]
-            side[homeless] ^= 1
-            if not len(homeless):
-                break
-        # Three keys can share two slots, about once in a table's size of tables. Then one of them stays unknown.
+        while (tenant := _settle(torch.stack(self._slots(keys)).numpy(), 2 * self.half)) is None:
+            self.salt += 2  # some keys outnumber the slots that they share, which is rare
         taken = torch.from_numpy(tenant >= 0)
         self.slot_keys[taken] = keys[tenant[tenant >= 0]]
         self.slot_values[taken] = values[tenant[tenant >= 0]].int()
+
+
+def _settle(choices: np.ndarray, size: int) -> np.ndarray | None:
+    """The key in each slot, or -1, given each key's two choices. A key that loses its slot tries its other."""
+    tenant, side, homeless = np.full(size, -1), np.zeros(choices.shape[1], np.int64), np.arange(choices.shape[1])
+    for _ in range(300):
+        slots = choices[side[homeless], homeless]
+        rivals = np.union1d(homeless, tenant[slots][tenant[slots] >= 0])
+        tenant[slots] = homeless
+        homeless = rivals[tenant[choices[side[rivals], rivals]] != rivals]
+        side[homeless] ^= 1
+        if not len(homeless):
+            return tenant
+    return None

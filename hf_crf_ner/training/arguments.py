@@ -32,7 +32,7 @@ class Techniques:
     overwrite_output_dir: bool = option(False, "Replace a model and checkpoints that are in --output_dir.")
 
     def check(self) -> None:
-        for name in (field.name for field in fields(Techniques)):
+        for name in (technique.name for technique in fields(Techniques)):
             value, is_share = getattr(self, name) or 0, name in ("weight_averaging", "entity_swap", "unlabelled_share")
             if not 0 <= value <= (1 if is_share else math.inf) or (name == "unlabelled_share" and not value):
                 raise InputError(f"--{name} is {value}; expected {'a share' if is_share else 'zero or more'}")
