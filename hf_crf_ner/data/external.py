@@ -35,7 +35,7 @@ def open_builder(
     module: ModuleType, data_dir: str | Path | None, options: ReadOptions, findings: Findings
 ) -> dict[str, SplitReader]:
     script = Path(str(module.__file__))
-    builders = [
+    builders: list[Any] = [
         value
         for _, value in inspect.getmembers(module, inspect.isclass)
         if issubclass(value, datasets.DatasetBuilder) and value.__module__ == module.__name__

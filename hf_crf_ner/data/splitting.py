@@ -13,6 +13,13 @@ def text_key(document: Document) -> str:
     return "".join(document.text.split())
 
 
+def group_by_text(documents: Iterable[Document]) -> dict[str, list[Document]]:
+    copies: dict[str, list[Document]] = {}
+    for document in documents:
+        copies.setdefault(text_key(document), []).append(document)
+    return copies
+
+
 def split_documents(
     documents: Iterable[Document], fractions: Mapping[str, float], seed: int
 ) -> dict[str, list[Document]]:
@@ -24,9 +31,7 @@ def split_documents(
     if not (all(fraction >= 0 for fraction in fractions.values()) and math.isclose(sum(fractions.values()), 1)):
         raise InputError(f"the fractions of a split must be at least 0 and add up to 1, not {dict(fractions)}.")
     documents = list(documents)
-    copies: dict[str, list[Document]] = {}
-    for document in documents:
-        copies.setdefault(text_key(document), []).append(document)
+    copies = group_by_text(documents)
     texts = list(copies)
     random.Random(seed).shuffle(texts)
     texts.sort(key=lambda text: len(copies[text]))
