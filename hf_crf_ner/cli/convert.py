@@ -3,8 +3,8 @@
 import argparse
 import pickle
 import tempfile
-from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
@@ -13,6 +13,13 @@ from hf_crf_ner.data.document import Document
 from hf_crf_ner.data.findings import Findings, InputError, logger
 from hf_crf_ner.data.reading import labelled_only, read_documents
 from hf_crf_ner.data.writing import output_format, write_documents
+
+
+@dataclass
+class _Counts:
+    documents: int = 0
+    labelled: int = 0
+    entities: int = 0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,23 +36,23 @@ def run(args: argparse.Namespace) -> None:
     if source.is_file() and target.is_file() and source.samefile(target):
         raise InputError(f"{target} is the input. Write to another file, as a conversion may leave something out.")
     options, findings = read_options(args), Findings(args.strict)
-    counts: Counter[str] = Counter()
+    counts = _Counts()
     documents = _counted(read_documents(args.input, options, findings), counts, args.input)
     if format == "columns" or not args.keep_unlabelled:
         documents = _labelled_unless_raw(documents, findings, allow_raw=format != "columns")
     write_documents(documents, args.output, format, findings, args.scheme)
     findings.log()
-    raw = "" if counts["labelled"] else " They are raw text, without labels."
-    logger.info(f"Read {counts['documents']:,} documents with {counts['entities']:,} entities.{raw}")
+    raw = "" if counts.labelled else " They are raw text, without labels."
+    logger.info(f"Read {counts.documents:,} documents with {counts.entities:,} entities.{raw}")
 
 
-def _counted(documents: Iterable[Document], counts: Counter[str], name: str) -> Iterator[Document]:
+def _counted(documents: Iterable[Document], counts: _Counts, name: str) -> Iterator[Document]:
     for document in documents:
-        counts["documents"] += 1
-        counts["labelled"] += document.labelled
-        counts["entities"] += len(document.entities)
+        counts.documents += 1
+        counts.labelled += document.labelled
+        counts.entities += len(document.entities)
         yield document
-    if not counts:
+    if not counts.documents:
         raise InputError(f"{name} has no documents. Check that it is the right file.")
 
 

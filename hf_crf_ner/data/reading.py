@@ -39,9 +39,9 @@ _RECOGNISERS = {  # in the order in which they are asked
     "parallel": parallel.recognises,
     "json": json_records.recognises,
     "boson": boson.recognises,
+    "slash": slash.recognises,
     "columns": columns.recognises,
     "csv": sheets.recognises_csv,
-    "slash": slash.recognises,
     "words": plain.recognises_words,
 }
 _DEFAULTS = ReadOptions()
@@ -114,7 +114,8 @@ def _finished(
     collected = findings or Findings()
     for number, document in enumerate(read(collected), 1):
         document.id = document.id or str(number)
-        tidy_entities(document, collected)
+        if document.entities:
+            tidy_entities(document, collected)
         yield document
     if findings is None:
         collected.log()

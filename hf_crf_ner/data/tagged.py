@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hf_crf_ner.data.findings import InputError
 from hf_crf_ner.model.entity import Entity
@@ -15,7 +15,6 @@ SCHEMES = {"BIO": "BIIB", "BIOES": "BIES", "BMES": "BMES", "BILOU": "BILU"}
 # Scripts written without spaces between words: Thai, CJK punctuation, kana, Han, and full-width forms.
 UNSPACED_SCRIPT = re.compile("[\u0e00-\u0e7f\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff01-\uff60\U00020000-\U000323af]")
 _ROLE_LAST = re.compile(r"(.+)[-_]([BIMES])")
-_OUTSIDE = Tag("O", "")
 
 
 class Decoded(NamedTuple):
@@ -23,7 +22,7 @@ class Decoded(NamedTuple):
     malformed: list[Entity]  # those of them that lack their first tag, or their last
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1 << 16)
 def read_tag(name: str) -> Tag | None:
     """A tag as files spell it, which includes `PER-B`. None if it is not a tag."""
     role_last = _ROLE_LAST.fullmatch(name)
@@ -35,29 +34,25 @@ def decode_tags(tags: Sequence[str], marks_ends: bool | None = None) -> Decoded:
 
     With `marks_ends` an entity that stops without E is malformed. By default that holds if `tags` has an E or S.
     """
-    meanings = {name: read_tag(name) for name in set(tags)}
-    if None in meanings.values():
-        name = next(name for name in tags if meanings[name] is None)
-        raise InputError(f"{name!r} is not a tag of {', '.join(SCHEMES)}. Correct it.")
-    if marks_ends is None:
-        marks_ends = any(tag and tag.role in "ES" for tag in meanings.values())
-    inside = {name: tag for name, tag in meanings.items() if tag and tag != _OUTSIDE}
+    runs: list[list[Any]] = []  # start, end, first tag, last role
+    run: list[Any] = [0, -1, None, None]
+    for index in [index for index, name in enumerate(tags) if name != "O"]:
+        tag = read_tag(tags[index])
+        if tag is None:
+            raise InputError(f"{tags[index]!r} is not a tag of {', '.join(SCHEMES)}. Correct it.")
+        role, label = tag
+        if index == run[1] and role in "IE" and run[3] in "BI" and label == run[2].type:
+            run[1], run[3] = index + 1, role
+        elif role != "O":
+            runs.append(run := [index, index + 1, tag, role])
 
-    runs: list[tuple[int, list[Tag]]] = []
-    last_index, last = -1, _OUTSIDE
-    for index, tag in [(index, inside[name]) for index, name in enumerate(tags) if name in inside]:
-        if index == last_index + 1 and tag.role in "IE" and last.role in "BI" and tag.type == last.type:
-            runs[-1][1].append(tag)
-        else:
-            runs.append((index, [tag]))
-        last_index, last = index, tag
-
-    decoded = Decoded([], [])
-    for start, run in runs:
-        decoded.entities.append(Entity(start, start + len(run), run[0].type))
-        if run[0].role in "IE" or (marks_ends and run[-1].role in "BI"):
-            decoded.malformed.append(decoded.entities[-1])
-    return decoded
+    marks_ends = marks_ends or (marks_ends is None and any(run[3] in "ES" for run in runs))
+    entities, malformed = [], []
+    for start, end, first, last in runs:
+        entities.append(Entity(start, end, first.type))
+        if first.role in "IE" or (marks_ends and last in "BI"):
+            malformed.append(entities[-1])
+    return Decoded(entities, malformed)
 
 
 def encode_tags(entities: Iterable[Entity], length: int, scheme: str = "BIO") -> list[str]:

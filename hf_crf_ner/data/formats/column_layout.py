@@ -60,7 +60,7 @@ def find_layout(source: Source, insist: bool = False) -> Layout | None:
         if tags := _tag_columns(rows, separator, len(lines)):
             return _layout(source, separator, rows, tags)
     for separator, rows in tables:
-        told = source.options.tag_column or (source.options.task == "pos" and len(rows) > 0.9 * len(lines))
+        told = source.options.tag_column or source.options.tag_names or (source.options.task == "pos" and len(rows) > 0.9 * len(lines))
         if insist or told or _has_foreign_tags(rows):
             return _layout(source, separator, rows, [len(rows[0]) - 1])
     return None
@@ -96,7 +96,7 @@ def _has_foreign_tags(rows: Sequence[list[str]]) -> bool:
     if len(rows[0]) > 2 or not all(re.match("[0-9A-Za-z]", label) for label in labels):
         return False
     characters = all(len(row[0]) == 1 for row in rows[1:]) and any(UNSPACED_SCRIPT.match(row[0]) for row in rows)
-    return "O" in labels or (characters and len(set(labels)) < len(labels))
+    return "O" in labels or (characters and len({row[-1] for row in rows}) < len(rows))
 
 
 def _layout(source: Source, separator: str, rows: Sequence[list[str]], tags: list[int]) -> Layout:

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, pairwise, takewhile
-from operator import itemgetter
+from itertools import chain, compress, count, pairwise
+from operator import itemgetter, not_
 from typing import IO, NamedTuple
 
 from hf_crf_ner.data.document import Document
 from hf_crf_ner.data.findings import Findings, InputError
 from hf_crf_ner.data.formats.column_layout import POSITIONED, WORD_NUMBER, Layout, find_layout, split_row
-from hf_crf_ner.data.formats.source import MAX_RECORD_CHARACTERS, Source, brief, check_size
+from hf_crf_ner.data.formats.source import Source, brief, check_size
 from hf_crf_ner.data.formats.tokens import TagReader
 from hf_crf_ner.data.tagged import UNSPACED_SCRIPT, encode_tags, join_tokens, read_tag
 from hf_crf_ner.model.entity import Entity, separate_overlaps
@@ -44,7 +44,7 @@ def read(source: Source) -> Iterator[Document]:
 
 def _document(sentence: Sentence, reader: TagReader, source: Source) -> Document:
     rows, lines, metadata = sentence
-    tokens, tags = [row[0] for row in rows], [row[1] for row in rows]
+    tokens, tags = zip(*rows, strict=True)
     if len(tokens) == 1 and _CLAUSES.search(tokens[0]) and tags[0] != "O":
         raise _not_tokenized(source.at(lines[0]), tokens[0])
     document = reader.document(tokens, tags, lambda index: source.at(lines[index]), metadata.get("text"))
@@ -73,21 +73,28 @@ def _not_tokenized(place: str, token: str) -> InputError:
 def sentences(source: Source, layout: Layout, tag_columns: Sequence[int]) -> Iterator[Sentence]:
     """Each sentence's rows, with the tags of the given columns. A missing tag is empty."""
     parser = _RowParser(source, layout, tag_columns)
-    rows = map(parser.__getitem__, source.lines())
-    line, first = 0, True
-    for opening in rows:
-        line += 1
-        if not opening:
-            continue
-        block = [opening, *islice(takewhile(bool, rows), MAX_RECORD_CHARACTERS)]
-        check_size(len(block), source.at(line))
+    first = True
+    for line, block in _blocks(source, parser):
         sentence = Sentence(block, range(line, line + len(block)), {})
-        line += len(block)
         if first or (parser.met_comment and _COMMENT in map(itemgetter(1), block)):
             sentence = _without_comments(sentence, source, first)
         if sentence.rows:
             first = False
             yield sentence
+
+
+def _blocks(source: Source, parser: "_RowParser") -> Iterator[tuple[int, list[tuple[str, ...]]]]:
+    """The rows between blank lines, each run with the number of its first line. No Python loop runs over lines."""
+    line, unfinished = 1, list[tuple[str, ...]]()
+    for lines in chain(source.batches_of_lines(), [[""]]):
+        rows, start = list(map(parser.__getitem__, lines)), 0
+        for end in compress(count(), map(not_, rows)):
+            block = unfinished + rows[start:end] if unfinished else rows[start:end]
+            if block:
+                yield line, block
+            line, start, unfinished = line + len(block) + 1, end + 1, []
+        unfinished += rows[start:]
+        check_size(len(unfinished), source.at(line))
 
 
 def _without_comments(sentence: Sentence, source: Source, first: bool) -> Sentence:
@@ -179,6 +186,8 @@ def write(labellings: Iterable[Sequence[Document]], file: IO[str], findings: Fin
         tokens = [text[start:end] for start, end in pieces]
         if len(labelling) == 1 and join_tokens(tokens)[0] != text:
             file.write(f"# text = {text}\n")
+        elif text.startswith("\ufeff"):
+            file.write("\n")  # or it would pass for a byte order mark
         first = {start: index for index, (start, _) in enumerate(pieces)}
         last = {end: index for index, (_, end) in enumerate(pieces)}
         columns = [

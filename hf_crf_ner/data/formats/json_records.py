@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import IO, Any
 
 from hf_crf_ner.data.document import Document
@@ -13,6 +14,7 @@ from hf_crf_ner.data.formats.spans import COUNTED_DIFFERENTLY
 
 _OPENING = re.compile(r"""\s*(\[\s*)?\{\s*(["'])[^\n]*?\2\s*:""")
 _BETWEEN_RECORDS = re.compile(r"[\s,\ufeff]*")
+_LINES_A_WRITE = 64
 _DECODER = json.JSONDecoder(strict=False)  # a raw tab in a string is harmless
 
 
@@ -87,12 +89,12 @@ def _by_value(source: Source) -> Iterator[tuple[str, Any]]:
 
 
 def write(records: Iterable[dict[str, Any]], file: IO[str]) -> None:
-    encode = json.JSONEncoder(ensure_ascii=False).encode
-    for record in records:
-        line = encode(record)
+    encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+    lines = map(encode, records)
+    while text := "\n".join(islice(lines, _LINES_A_WRITE)):
         for line_end in "\x85\u2028\u2029":  # JSON allows them raw, but `splitlines` would cut the record there
-            line = line.replace(line_end, f"\\u{ord(line_end):04x}")
-        file.write(line + "\n")
+            text = text.replace(line_end, f"\\u{ord(line_end):04x}")
+        file.write(text + "\n")
 
 
 def doccano_record(document: Document) -> dict[str, Any]:

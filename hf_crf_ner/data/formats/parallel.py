@@ -35,7 +35,7 @@ def _pair(source: Source) -> tuple[Source, Source] | None:
         return source, source.other(Path(source.options.tags_file))
     for file in source.files(deep=False) if source.path.is_dir() else [source]:
         for sentences, tags in _NAME_PAIRS:
-            other = file.other(file.path.parent / re.sub(rf"(?<![a-z]){sentences}(?![a-z])", tags, file.path.name))
+            other = file.beside(re.sub(rf"(?<![a-z]){sentences}(?![a-z])", tags, file.path.name))
             if other.path.name != file.path.name and other.path.is_file() and _holds_tags(other):
                 return file, other
     return None

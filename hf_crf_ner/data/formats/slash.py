@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hf_crf_ner.data.document import Document
 from hf_crf_ner.data.formats.source import Source, brief
-from hf_crf_ner.data.formats.tokens import TagReader
+from hf_crf_ner.data.formats.tokens import TagReader, in_characters
 from hf_crf_ner.data.tagged import UNSPACED_SCRIPT, join_tokens, read_tag
 from hf_crf_ner.model.entity import Entity
 
@@ -72,12 +72,10 @@ def read(source: Source) -> Iterator[Document]:
         tokens = [word.text for word in words]
         text = "".join(tokens) if unspaced else " ".join(tokens)
         if by_scheme or source.options.task != "entities":
-            document = reader.document(tokens, [word.tag for word in words], lambda _, place=place: place, text)  # type: ignore[misc]
+            document = reader.document(tokens, [word.tag for word in words], lambda _: place, text)  # noqa: B023
         else:
             spans = _marked(words) if marks_outside else _names(words, place, source)
-            starts = join_tokens(tokens, text)[1]
-            entities = [Entity(starts[at], starts[end - 1] + len(tokens[end - 1]), tag) for at, end, tag, _ in spans]
-            document = Document("", text, entities, place=place)
+            document = Document("", text, in_characters(spans, tokens, join_tokens(tokens, text)[1]), place=place)
         document.id = identifier
         yield document
     source.refuse_if_misread(readable)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 from hf_crf_ner.data.findings import Findings, InputError
 
@@ -77,11 +77,15 @@ class Source(Reading):
         return Source(path, self.options, self.findings)
 
     def sibling(self, suffix: str) -> "Source":
-        return self.other(self.path.parent / (Path(self.path.name).stem + suffix))
+        return self.beside(Path(self.path.name).stem + suffix)
+
+    def beside(self, name: str) -> "Source":
+        return self.other(cast(Path, self.path.parent) / name)
 
     def files(self, deep: bool = True) -> Iterator["Source"]:
         """The files of a folder by name, less those that systems hide there."""
-        for path in sorted(self.path.iterdir(), key=str):
+        paths: Iterator[AnyPath] = self.path.iterdir()
+        for path in sorted(paths, key=str):
             if path.name.startswith((".", "__MACOSX", "~$")):
                 continue
             if path.is_file():
@@ -119,7 +123,7 @@ class Source(Reading):
 
     def lines(self) -> Iterator[str]:
         """Lines without their ends."""
-        return chain.from_iterable(self._batches_of_lines())
+        return chain.from_iterable(self.batches_of_lines())
 
     def lines_with_ends(self) -> Iterator[str]:
         with self.open(newline="") as file:
@@ -127,7 +131,7 @@ class Source(Reading):
                 check_size(len(line), self.at(number))
                 yield line
 
-    def _batches_of_lines(self) -> Iterator[list[str]]:
+    def batches_of_lines(self) -> Iterator[list[str]]:
         count, unfinished = 0, ""
         with self.open() as file:
             while chunk := file.read(max(CHUNK_CHARACTERS, len(unfinished))):

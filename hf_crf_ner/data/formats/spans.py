@@ -144,11 +144,11 @@ def _note_unit(unit: str, place: str, findings: Findings) -> None:
 
 def tidy_entities(document: Document, findings: Findings) -> None:
     """Trim white space from the edges of entities, drop repeats, and sort."""
-    text, entities = document.text, sorted(document.entities, key=lambda entity: entity[:3])
-    if len(entities) > MAX_NESTING:
-        check_nesting(entities, document.where)
+    text = document.text
     kept: dict[tuple[int, int, str], Entity] = {}
-    for entity in entities:
+    if len(document.entities) > MAX_NESTING:
+        _check_nesting(document.entities, document.where)
+    for entity in document.entities:
         start, end, label, score = entity
         if start == end or text[start].isspace() or text[end - 1].isspace():
             word = text[start:end]
@@ -159,11 +159,12 @@ def tidy_entities(document: Document, findings: Findings) -> None:
             findings.add("White space at the edge of a span, trimmed", place, "Nothing needs doing.", "note")
             start += len(word) - len(word.lstrip())
             entity = Entity(start, start + len(word.strip()), label, score)
-        kept.setdefault(entity[:3], entity)
+        if kept.setdefault(entity[:3], entity) is not entity:
+            findings.add("Repeated span, left out", f"{document.where}: {label} {start}..{end}", "One is kept.", "note")
     document.entities = sorted(kept.values())
 
 
-def check_nesting(entities: Sequence[Entity], place: str) -> None:
+def _check_nesting(entities: Sequence[Entity], place: str) -> None:
     edges = sorted(edge for start, end, _ in {entity[:3] for entity in entities} for edge in ((start, 1), (end, -1)))
     if max(accumulate(step for _, step in edges)) > MAX_NESTING:
         raise InputError(f"{place}: entities overlap more than {MAX_NESTING} deep, which is the limit. Remove some.")

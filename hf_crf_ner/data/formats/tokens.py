@@ -1,7 +1,7 @@
 """From a sentence's tokens and tags to a document, for every format that has tags."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from hf_crf_ner.data.document import Document
 from hf_crf_ner.data.formats.source import Reading, brief
@@ -19,6 +19,7 @@ class TagReader:
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
         self.tagged_tokens = 0
+        self._known: set[str] = set()
         self._marks_starts = self._marks_ends = False
         self._doubts: list[str] = []  # entities that start with I, which is right in IOB1 and IO
 
@@ -27,10 +28,9 @@ class TagReader:
     ) -> Document:
         """`place_of` gives the place of a token, by its index."""
         text, starts = join_tokens(tokens, text)
-        entities = [
-            Entity(starts[start], starts[end - 1] + len(tokens[end - 1]), label)
-            for start, end, label, _ in self._token_spans(tokens, tags, place_of)
-        ]
+        entities = self._token_spans(tokens, tags, place_of)
+        if not isinstance(starts, range):  # with a character a token, they already count characters
+            entities = in_characters(entities, tokens, starts)
         return Document("", text, entities, place=place_of(0))
 
     def _token_spans(self, tokens: Sequence[str], tags: Sequence[str], place_of: Callable[[int], str]) -> list[Entity]:
@@ -39,12 +39,10 @@ class TagReader:
             self.tagged_tokens += len(tags)
             return [Entity(at, at + 1, tag if task == "pos" else WORD) for at, tag in enumerate(tags) if tag]
 
-        meanings = [read_tag(name) for name in set(tags)]
-        if None in meanings:
+        if not self._known.issuperset(tags):
             tags = [self._readable(tag, place_of, index) for index, tag in enumerate(tags)]
-        self._marks_ends = self._marks_ends or any(tag and tag.role in "ES" for tag in meanings)
         spans, malformed = decode_tags(tags, self._marks_ends)
-        self.tagged_tokens += sum(span.end - span.start for span in spans)
+        self.tagged_tokens += len(tags) - tags.count("O")
         if not self._marks_starts:
             ends = {(span.end, span.label) for span in spans}  # IOB1 has a B only straight after an entity of its type
             self._marks_starts = any((span.start, span.label) not in ends for span in set(spans) - set(malformed))
@@ -55,13 +53,15 @@ class TagReader:
         return [span if span.label else span._replace(label=UNTYPED) for span in spans]
 
     def _readable(self, tag: str, place_of: Callable[[int], str], index: int) -> str:
-        if read_tag(tag):
+        if meaning := read_tag(tag):
+            self._known.add(tag)
+            self._marks_ends = self._marks_ends or meaning.role in "ES"
             return tag
         if tag:
             self.reading.unreadable(
                 "Tag of no known scheme, read as O",
                 f"{place_of(index)}: {brief(tag)}",
-                "Write tags like B-PER, I-PER and O; or pass --tag_column, or --task pos for a plain tag a word.",
+                "Write tags like B-PER, I-PER and O; or see --tag_column, --entities_field, --tag_names, or --task pos for a plain tag a word.",
             )
         else:
             self.reading.findings.add("Token with no tag, read as O", place_of(index), "Give it a tag.")
@@ -80,6 +80,11 @@ class TagReader:
         self._doubts.clear()
 
 
+def in_characters(spans: Iterable[Entity], tokens: Sequence[str], starts: Sequence[int]) -> list[Entity]:
+    """Spans that count tokens, as entities of the text in which the tokens have these `starts`."""
+    return [Entity(starts[start], starts[end - 1] + len(tokens[end - 1]), label) for start, end, label, _ in spans]
+
+
 def _mark_words(tokens: Sequence[str], tags: Sequence[str]) -> bool:
     """Whether tags such as B and E-n group characters into words. Parts of speech also have names like `m` and `b`."""
     return all(len(token) == 1 for token in tokens) and all(tag[:1].isupper() and read_tag(tag) for tag in tags)
@@ -88,5 +93,8 @@ def _mark_words(tokens: Sequence[str], tags: Sequence[str]) -> bool:
 def tokens_for(sentence: str, count: int) -> list[str]:
     """A sentence's words, or its characters if that is what gives `count` tokens."""
     words = re.findall("[^ \t\x02]+", sentence)
-    spaced_characters = list(sentence[::2]) if not sentence[1::2].strip(" \x02") else []  # a space may be one of them
-    return next((way for way in (words, spaced_characters, list(sentence)) if len(way) == count), words)
+    if len(words) == count:
+        return words
+    spaced_out = not sentence[1::2].strip(" \x02")  # as in "风 机", where a space may also be a token
+    characters = list(sentence[::2] if spaced_out else sentence)
+    return characters if len(characters) == count else words
