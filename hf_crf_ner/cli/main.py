@@ -15,6 +15,7 @@ COMMANDS = {
     "train": "train a tagger",
     "predict": "find the entities in a file",
     "evaluate": "score a model against labelled data",
+    "export": "write a model as ONNX, in a folder that runs without torch",
     "score": "score predictions against labelled data",
     "check": "report what is wrong with labelled data",
     "convert": "write labelled data in another format",

@@ -1,0 +1,130 @@
+"""The network as an ONNX graph from token ids to emissions, and the check that it is right."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hf_crf_ner.data.findings import InputError
+from hf_crf_ner.export.runtime import GRAPH, INPUTS, open_graph
+from hf_crf_ner.model.modeling_crf_ner import text_encoder
+from hf_crf_ner.model.windows import pad_batch
+
+try:
+    import onnx
+    from onnxruntime.quantization import quantize_dynamic
+except ImportError as error:
+    raise InputError('export needs the onnx extra: pip install "hf-crf-ner[onnx]"') from error
+
+WEIGHTS = f"{GRAPH}.data"  # beside a graph that would pass the 2 GB that one ONNX file holds
+_LARGEST_SINGLE_FILE = 1_900_000_000
+_OPSET = 18
+_TRACED_LENGTHS = (9, 4)  # uneven, so that no shortcut for a batch without padding is traced
+_CHECKED_LENGTHS = ((1,), (37,), (5, 5, 5), (1, 37, 510))
+# The root-mean-square error of a row's emissions, as a share of their own size.
+_TOLERANCE = {"float32": 1e-3, "int8": 0.5}
+
+
+class _Emissions(nn.Module):
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+        return self.model.emissions(input_ids, attention_mask)
+
+
+def write_graph(model: Any, tokenizer: Any, folder: Path) -> float:
+    """Write a float32 model in eval mode. Returns the graph's error against torch, and raises if that is not tiny."""
+    network = _Emissions(deepcopy(model)).eval()
+    axes = {name: {0: "batch", 1: "length"} for name in (*INPUTS, "emissions")}
+    with _quiet(), torch.no_grad(), TemporaryDirectory(dir=folder) as scratch:
+        if model.config.encoder_config is not None:
+            network.model.embedder.set_attn_implementation("eager")  # the others trace with extra passes, or not at all
+        traced = Path(scratch, GRAPH)
+        try:
+            # Traced, since the newer exporter fixes an LSTM's length.
+            torch.onnx.export(
+                network,
+                tuple(map(torch.as_tensor, _random_batch(model, tokenizer, _TRACED_LENGTHS))),
+                str(traced),
+                input_names=list(INPUTS),
+                output_names=["emissions"],
+                dynamic_axes=axes,
+                opset_version=_OPSET,
+                dynamo=False,
+            )
+        except RuntimeError as error:
+            raise InputError(f"this model cannot be exported: {str(error).splitlines()[0]}") from error
+        weights = WEIGHTS if folder_bytes(Path(scratch)) > _LARGEST_SINGLE_FILE else None
+        onnx.save(onnx.load(traced), folder / GRAPH, save_as_external_data=bool(weights), location=weights)
+    return _check(model, tokenizer, folder, "float32")
+
+
+def quantize_graph(model: Any, tokenizer: Any, folder: Path) -> float:
+    """Replace the folder's graph by one with int8 weights. Returns its error against torch."""
+    with _quiet():
+        graph = onnx.load(folder / GRAPH)
+        (folder / WEIGHTS).unlink(missing_ok=True)
+        # With the full range, sums overflow on CPUs that lack VNNI.
+        quantize_dynamic(graph, folder / GRAPH, ["MatMul", "LSTM", "Gather"], per_channel=True, reduce_range=True)
+    return _check(model, tokenizer, folder, "int8")
+
+
+def folder_bytes(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def _check(model: Any, tokenizer: Any, folder: Path, precision: str) -> float:
+    errors = []
+    emit = open_graph(folder / GRAPH)
+    for lengths in _CHECKED_LENGTHS:
+        input_ids, mask = _random_batch(model, tokenizer, lengths)
+        with torch.inference_mode():
+            expected = model.emissions(torch.as_tensor(input_ids), torch.as_tensor(mask)).numpy()
+        if not np.isfinite(expected[mask > 0]).all():
+            raise InputError("the model's output is not finite: its weights are damaged, or training diverged")
+        failure = f"nothing was exported: on a batch of shape {list(mask.shape)} the {precision} graph"
+        try:
+            actual = emit(input_ids, mask).reshape(expected.shape)
+        except Exception as error:  # onnxruntime raises nothing narrower
+            raise InputError(f"{failure} fails. {error}") from error
+        for wanted, found, attended in zip(expected, actual, mask > 0, strict=True):
+            errors.append(np.linalg.norm((found - wanted)[attended]) / (np.linalg.norm(wanted[attended]) + 1e-12))
+            if not errors[-1] <= _TOLERANCE[precision]:
+                raise InputError(f"{failure} differs from torch by {errors[-1]:.1%}")
+    return float(max(errors))
+
+
+def _random_batch(model: Any, tokenizer: Any, lengths: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Input ids and their mask, for texts of these lengths or as long as a window allows."""
+    config, encoder = model.config, text_encoder(tokenizer)
+    fitting = np.minimum(lengths, config.max_seq_length - len(encoder.prefix) - len(encoder.suffix))
+    size = len(tokenizer) if config.encoder_config is None else min(len(tokenizer), config.encoder_config.vocab_size)
+    vocabulary = np.setdiff1d(np.arange(size), config.special_token_ids)
+    # Low ids are the commonest tokens of a table model, so that some of its bigrams and words occur.
+    ranks = len(vocabulary) ** np.random.default_rng(0).random(fitting.sum()) - 1
+    return pad_batch(vocabulary[ranks.astype(int)], fitting, encoder.prefix, encoder.suffix, config.pad_token_id or 0)[
+        :2
+    ]
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The libraries warn of what might go wrong; `_check` finds what did."""
+    disabled, handlers = logging.root.manager.disable, logging.root.handlers[:]
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(disabled)
+        logging.root.handlers[:] = handlers  # the quantizer adds one, which would print every message twice
