@@ -9,7 +9,7 @@ from typing import Any
 
 import datasets
 
-from hf_crf_ner.data.dataset import FEATURES, stream_rows
+from hf_crf_ner.data.dataset import FEATURES, numbered_rows
 from hf_crf_ner.data.document import Document
 from hf_crf_ner.data.download import CorpusFile, locate_files
 from hf_crf_ner.data.findings import Findings, InputError
@@ -35,8 +35,7 @@ class CorpusBuilder(datasets.GeneratorBasedBuilder):
     def locate(cls, data_dir: str | Path | None, findings: Findings) -> dict[str, Path]:
         """The path of each split's file."""
         files = {split: file for split in SPLITS if (file := getattr(cls, split))}
-        cache = Path(datasets.config.DOWNLOADED_DATASETS_PATH, "hf_crf_ner")
-        return locate_files(files, data_dir, cls.base_url, cache, datasets.config.HF_HUB_OFFLINE, findings)
+        return locate_files(files, data_dir, cls.base_url, findings)
 
     @classmethod
     def read(cls, path: Path, options: ReadOptions, findings: Findings) -> Iterator[Document]:
@@ -65,7 +64,7 @@ class CorpusBuilder(datasets.GeneratorBasedBuilder):
         return [datasets.SplitGenerator(split, {"name": split, "path": path}) for split, path in paths.items()]
 
     def _generate_examples(self, name: str, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-        for number, row in enumerate(stream_rows(name, partial(self.read, path, ReadOptions()))):
+        for number, row in numbered_rows(name, partial(self.read, path, ReadOptions())):
             if "unknown" in row:
                 raise InputError(f"{path} has unknown regions. Load it with `load_ner_dataset`, which keeps them.")
             yield number, row

@@ -82,10 +82,10 @@ def _check_copies(splits: Splits, findings: Findings) -> None:
             if name != origin:
                 advice = "This leak inflates the score. Remove it from one side, or use `hf-crf-ner split`."
                 findings.add(f"Text in {name} that is also in {origin}", place, advice)
-            first = firsts.setdefault(name, document)
-            if first is not document:
-                place = f"{document.where} repeats {first.where}"
+            if name in firsts:
+                place = f"{document.where} repeats {firsts[name].where}"
                 findings.add("Text repeated within a split", place, "Each copy counts again.", "note")
+            firsts.setdefault(name, document)
 
 
 def _labelling(document: Document) -> set[tuple[int, int, str]]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import datasets
 import pyarrow as pa
+from datasets.iterable_dataset import ExamplesIterable
 
 from hf_crf_ner.data.corpus import SplitReader, open_corpus
 from hf_crf_ner.data.findings import Findings
@@ -35,9 +36,10 @@ def load_ner_dataset(
     readers = open_corpus(source, data_dir, ReadOptions(**read_options), findings)
     if streaming:
         findings.log()
-        streams = {
-            name: datasets.IterableDataset.from_generator(
-                stream_rows, gen_kwargs={"split": name, "read": read, "strict": strict}, split=datasets.Split(name)
+        streams = {  # not `from_generator`, which pickles the reader for the name of a cache that a stream never has
+            name: datasets.IterableDataset(
+                ExamplesIterable(numbered_rows, {"split": name, "read": read, "strict": strict}),
+                split=datasets.Split(name),
             )
             for name, read in readers.items()
         }
@@ -54,10 +56,10 @@ def load_ner_dataset(
     )
 
 
-def stream_rows(split: str, read: SplitReader, strict: bool = False) -> Iterator[dict[str, Any]]:
+def numbered_rows(split: str, read: SplitReader, strict: bool = False) -> Iterator[tuple[int, dict[str, Any]]]:
     """One pass over a split, with its findings logged at the end."""
     findings = Findings(strict)
-    yield from _rows(split, read, findings)
+    yield from enumerate(_rows(split, read, findings))
     findings.log()
 
 

@@ -7,6 +7,8 @@ from http.client import HTTPException
 from pathlib import Path
 from typing import NamedTuple
 
+import datasets
+
 from hf_crf_ner.data.files import atomic_file
 from hf_crf_ner.data.findings import Findings, InputError, logger
 
@@ -26,19 +28,14 @@ class CorpusFile(NamedTuple):
 
 
 def locate_files(
-    files: Mapping[str, CorpusFile],
-    data_dir: str | Path | None,
-    base_url: str,
-    cache: Path,
-    offline: bool,
-    findings: Findings,
+    files: Mapping[str, CorpusFile], data_dir: str | Path | None, base_url: str, findings: Findings
 ) -> dict[str, Path]:
     """The path of each split: in `data_dir` as it is, or else downloaded."""
     names = ", ".join(file.name for file in files.values())
     if not data_dir:
         if not base_url:
             raise InputError(f"this corpus has no download address. Pass the folder that holds {names} as --data_dir.")
-        return {split: _fetch(base_url, file, cache, offline) for split, file in files.items()}
+        return {split: _fetch(base_url, file) for split, file in files.items()}
 
     paths = {split: Path(data_dir, file.name).expanduser() for split, file in files.items()}
     present = {split: path for split, path in paths.items() if path.is_file()}
@@ -54,16 +51,16 @@ def locate_files(
     return present
 
 
-def _fetch(base_url: str, file: CorpusFile, cache: Path, offline: bool) -> Path:
-    """The path of a verified copy in `cache`."""
+def _fetch(base_url: str, file: CorpusFile) -> Path:
+    """The path of a verified copy among the downloads of `datasets`."""
     url = f"{base_url}/{file.name}"
     if not (file.sha256 or file.git_blob):
         raise InputError(f"{url}: the builder states no checksum. Give its CorpusFile a sha256.")
-    path = cache / (file.sha256 or file.git_blob) / file.name
+    path = Path(datasets.config.DOWNLOADED_DATASETS_PATH, "hf_crf_ner", file.sha256 or file.git_blob, file.name)
     if path.is_file() and file.matches(path.read_bytes()):
         return path
     remedy = "Put the corpus's files in a folder and pass it as --data_dir."
-    if offline:
+    if datasets.config.HF_HUB_OFFLINE:
         raise InputError(f"{url}: not downloaded, because HF_HUB_OFFLINE is set. {remedy}")
     logger.info("Downloading %s", url)
     try:
