@@ -20,6 +20,10 @@ COMMANDS = {
     "check": "report what is wrong with labelled data",
     "convert": "write labelled data in another format",
     "split": "split labelled data into train, validation and test",
+    "label": "label raw text from a dictionary, for a first model",
+    "audit": "rank the gold labels that are probably wrong or missing",
+    "compare": "train or load several models and tabulate them",
+    "distill": "train a small model to tag as a large one does",
 }
 
 

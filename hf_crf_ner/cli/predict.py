@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hf_crf_ner.cli.options import add_read_arguments, add_write_arguments, read_options
-from hf_crf_ner.cli.tagging import RANK, add_model_arguments, tag_documents
+from hf_crf_ner.cli.tagging import RANK, add_model_arguments, refuse_to_replace_input, tag_documents
 from hf_crf_ner.data.document import Document
 from hf_crf_ner.data.findings import Findings, InputError
 from hf_crf_ner.data.reading import labelled_only, read_documents
@@ -27,8 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     is_html = args.output and Path(args.output).suffix.lower() in (".html", ".htm")
     form = args.output_format or ("html" if is_html else None)
-    if args.output and Path(args.output).exists() and Path(args.output).samefile(args.input):
-        raise InputError(f"{args.output} is the input, whose labels would be lost. Choose another output.")
+    refuse_to_replace_input(args)
     if form == "html" and not args.output:
         raise InputError("give -o, the page to write")
     if args.highlight and args.output and form != "html":

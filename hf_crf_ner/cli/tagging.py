@@ -10,6 +10,7 @@ from typing import Any
 from tqdm import tqdm
 
 from hf_crf_ner.data.document import Document
+from hf_crf_ner.data.findings import InputError
 from hf_crf_ner.data.rule_files import read_rules
 from hf_crf_ner.model.tagger import Tagger, chunks
 
@@ -26,6 +27,11 @@ def rule_options(args: argparse.Namespace) -> dict[str, Any]:
     return {
         name: read_rules(path, args.encoding or "utf-8", name == "patterns") for name, path in paths.items() if path
     }
+
+
+def refuse_to_replace_input(args: argparse.Namespace) -> None:
+    if args.output and Path(args.output).resolve() == Path(args.input).resolve():
+        raise InputError(f"{args.output} is the input, which would be lost. Choose another output.")
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,10 +52,10 @@ def open_tagger(name: str, device: str | None = None, **options: Any) -> Tagger:
 
     quieten_libraries()
     model = load_model(name)
-    return model.to(device or _process_state().device).tagger(model.tokenizer, **options)
+    return model.to(device or process_state().device).tagger(model.tokenizer, **options)
 
 
-def _process_state() -> Any:
+def process_state() -> Any:
     import torch
     from accelerate import PartialState
 
@@ -72,7 +78,7 @@ def tag_documents(
             if PROCESSES > 1:
                 from accelerate.utils import gather_object
 
-                _process_state()
+                process_state()
                 results = gather_object(results)
             progress.update(len(results))
             for document, (entities, certainty) in zip((d for chunk in turn for d in chunk), results, strict=True):

@@ -20,7 +20,6 @@ from hf_crf_ner.training.job import Splits
 from hf_crf_ner.training.tokenization import TOKENIZATIONS
 
 _MODEL_OPTIONS: dict[str, dict[str, Any]] = {
-    "architecture": {"choices": list(ARCHITECTURES), "help": "default: bert-crf"},
     "model_name_or_path": {"metavar": "NAME", "help": "a backbone, or a trained tagger to go on from"},
     "head": {"choices": HEADS, "help": "default: crf, or span if many entities overlap"},
     "context_layers": {"nargs": "*", "choices": CONTEXT_LAYERS, "help": "in order; default: the architecture's"},
@@ -46,18 +45,32 @@ _MODEL_OPTIONS: dict[str, dict[str, Any]] = {
 _SPLITS = ("train", "validation", "test")
 
 
-def add_training_arguments(parser: argparse.ArgumentParser) -> None:
-    """Model and training options are absent from the result unless given, so that a recipe can fill them in."""
-    parser.set_defaults(parser=parser)
-    parser.usage = "%(prog)s [options]"
+def _add_split_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("data").add_argument
     add("--dataset_name", metavar="NAME", help="a built-in corpus, a folder, a builder script or a Hub dataset")
     add("--data_dir", metavar="DIR", help="where that corpus's files are, instead of downloading them")
     for split in _SPLITS:
         add(f"--{split}_file", metavar="FILE", help=f"the {split} data")
     add("--max_train_samples", type=int, metavar="N", help="use only the first N training documents")
+
+
+def add_training_arguments(
+    parser: argparse.ArgumentParser, default_architecture: str = "bert-crf", with_splits: bool = True
+) -> None:
+    """Model and training options are absent from the result unless given, so that a recipe can fill them in."""
+    parser.set_defaults(parser=parser)
+    positionals = [action.dest.upper() for action in parser._actions if not action.option_strings]
+    parser.usage = f"%(prog)s {' '.join(positionals)} [options]"  # in full it would fill the screen
+    if with_splits:
+        _add_split_arguments(parser)
     add_read_arguments(parser)
     add = parser.add_argument_group("model").add_argument
+    add(
+        "--architecture",
+        default=argparse.SUPPRESS,
+        choices=list(ARCHITECTURES),
+        help=f"default: {default_architecture}",
+    )
     for name, settings in _MODEL_OPTIONS.items():
         add(f"--{name}", default=argparse.SUPPRESS, **settings)
 
@@ -100,7 +113,7 @@ def with_config_file(args: argparse.Namespace, path: str | None) -> argparse.Nam
 
 def model_options(args: argparse.Namespace) -> dict[str, Any]:
     renamed = {"model_name_or_path": "backbone"}
-    return {renamed.get(name, name): getattr(args, name) for name in _MODEL_OPTIONS if name in args}
+    return {renamed.get(name, name): getattr(args, name) for name in ("architecture", *_MODEL_OPTIONS) if name in args}
 
 
 def training_options(args: argparse.Namespace) -> dict[str, Any]:

@@ -33,6 +33,15 @@ class Document:
         return record
 
 
+def regions_outside(entities: Iterable[Entity], length: int) -> list[tuple[int, int]]:
+    regions, position = [], 0
+    for start, end in [*sorted(entity[:2] for entity in entities), (length, length)]:
+        if position < start:
+            regions.append((position, start))
+        position = max(position, end)
+    return regions
+
+
 def as_documents(rows: Iterable[Document | Mapping[str, Any]]) -> list[Document]:
     """Take documents as they are, and rows with the columns of `load_ner_dataset` as documents."""
     return [row if isinstance(row, Document) else _from_row(row, number) for number, row in enumerate(rows)]

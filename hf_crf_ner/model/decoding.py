@@ -27,7 +27,7 @@ class Decoded:
         temperature: float = 1.0,
         compiled: bool = True,
     ) -> None:
-        self.scheme, self._between, self._temperature, self._compiled = (
+        self.scheme, self.between, self._temperature, self._compiled = (
             scheme,
             transitions.between,
             temperature,
@@ -38,12 +38,12 @@ class Decoded:
         starts = bounds[:-1][bounds[:-1] < bounds[1:]]
         self.bounds = np.append((starts + length * np.arange(scheme.chains)[:, None]).ravel(), length * scheme.chains)
         by_chain = np.ascontiguousarray(emissions.transpose(1, 0, 2)).reshape(-1, len(scheme.states))
-        self._emissions = transitions.add_ends(by_chain, self.bounds)
-        self.path = viterbi(self._emissions, self.bounds, self._between, compiled)
+        self.emissions = transitions.add_ends(by_chain, self.bounds)
+        self.path = viterbi(self.emissions, self.bounds, self.between, compiled)
         self.spans = scheme.spans(self.path.reshape(scheme.chains, length))
 
     def posterior_at(self, temperature: float) -> Posterior:
-        return forward_backward(self._emissions / temperature, self.bounds, self._between / temperature, self._compiled)
+        return forward_backward(self.emissions / temperature, self.bounds, self.between / temperature, self._compiled)
 
     @cached_property
     def posterior(self) -> Posterior:

@@ -3,6 +3,8 @@
 They work in log space, so no weight is too extreme and the host never has to look at a result.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 
@@ -25,13 +27,13 @@ def _jit(function: Callable) -> Any:
 
 
 @_jit
-def _possible(weights: Any) -> Any:
+def _possible(weights: tl.tensor) -> tl.tensor:
     """What to subtract in place of `weights`, so that an impossible state stays impossible and not NaN."""
     return tl.where(weights == float("-inf"), 0.0, weights)
 
 
 @_jit
-def _logsumexp(values: Any, axis: "tl.constexpr", precision: "tl.constexpr") -> Any:
+def _logsumexp(values: tl.tensor, axis: tl.constexpr, precision: tl.constexpr) -> tl.tensor:
     """Of float64 values. Less their maximum they are small, so the costly exponentials need only `precision`."""
     top = tl.max(values, axis)
     total = tl.sum(tl.exp((values - tl.expand_dims(_possible(top), axis)).to(precision)), axis)
@@ -39,7 +41,7 @@ def _logsumexp(values: Any, axis: "tl.constexpr", precision: "tl.constexpr") -> 
 
 
 @_jit
-def _load_chain(bounds: Any, transitions: Any, states: Any, block: "tl.constexpr") -> Any:
+def _load_chain(bounds: tl.tensor, transitions: tl.tensor, states: tl.tensor, block: tl.constexpr) -> tuple:
     """This program's first and last position, and the states and transitions, padded with impossible ones."""
     chain, state = tl.program_id(0), tl.arange(0, block)
     real = state < states
@@ -51,16 +53,16 @@ def _load_chain(bounds: Any, transitions: Any, states: Any, block: "tl.constexpr
 
 @_jit
 def _sum_product(
-    emissions: Any,
-    transitions: Any,
-    log_z: Any,
-    marginals: Any,
-    forward: Any,
-    ratios: Any,
-    arrivals: Any,
-    bounds: Any,
-    states: Any,
-    block: "tl.constexpr",
+    emissions: tl.tensor,
+    transitions: tl.tensor,
+    log_z: tl.tensor,
+    marginals: tl.tensor,
+    forward: tl.tensor,
+    ratios: tl.tensor,
+    arrivals: tl.tensor,
+    bounds: tl.tensor,
+    states: tl.tensor,
+    block: tl.constexpr,
 ) -> None:
     first, last, state, real, moves = _load_chain(bounds, transitions, states, block)
     precision: tl.constexpr = emissions.dtype.element_ty
@@ -92,7 +94,13 @@ def _sum_product(
 
 @_jit
 def _max_product(
-    emissions: Any, transitions: Any, path: Any, pointers: Any, bounds: Any, states: Any, block: "tl.constexpr"
+    emissions: tl.tensor,
+    transitions: tl.tensor,
+    path: tl.tensor,
+    pointers: tl.tensor,
+    bounds: tl.tensor,
+    states: tl.tensor,
+    block: tl.constexpr,
 ) -> None:
     first, last, state, real, moves = _load_chain(bounds, transitions, states, block)
     best, t = tl.load(emissions + first * states + state, real, float("-inf")), first + 1

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,34 +20,42 @@ class Epochs(torch.utils.data.Dataset):
     """An epoch's examples in the order they are trained on, which follows from the seed and the epoch alone.
 
     Examples of like length share an optimizer step, however processes and accumulation divide that step.
+    The epochs take `versions` of the training data in turn; only distillation has more than one.
     """
 
     def __init__(
-        self, examples: Sequence[Example], scheme: Scheme, size: int, step_size: int, techniques: Techniques, seed: int
+        self,
+        versions: Sequence[Sequence[Example]],
+        scheme: Scheme,
+        size: int,
+        step_size: int,
+        techniques: Techniques,
+        seed: int,
     ) -> None:
         if techniques.oversampling:
-            examples = oversample(examples, scheme, techniques.oversampling)
-        self._examples, self._step_size, self._seed, self._swap_share = (
-            examples,
+            versions = [oversample(examples, scheme, techniques.oversampling) for examples in versions]
+        self._versions, self._step_size, self._seed, self._swap_share = (
+            versions,
             step_size,
             seed,
             techniques.entity_swap,
         )
-        self._swapper = EntitySwapper(examples, scheme, size) if techniques.entity_swap else None
-        # Empty examples fill the last step. Left to itself, accelerate would repeat real ones.
-        self._fillers = [Example(*(field[:0] for field in examples[0]))] * (-len(examples) % step_size)
-        self.tokens_per_step = sum(len(example.ids) for example in examples) * step_size / len(self)
+        self._swapper = lru_cache(maxsize=1)(lambda version: EntitySwapper(versions[version], scheme, size))
+        self._length = math.ceil(max(map(len, versions)) / step_size) * step_size
+        self.tokens_per_step = sum(len(example.ids) for example in versions[0]) * step_size / self._length
         self._order: list[Example] = []
 
     def __len__(self) -> int:
-        return len(self._examples) + len(self._fillers)
+        return self._length
 
     def __getitem__(self, index: int) -> Example:
         return self._order[index]
 
     def begin(self, epoch: int) -> None:
-        random = np.random.default_rng([self._seed, epoch])
-        examples = [*self._fillers, *(self._swapper(self._swap_share, random) if self._swapper else self._examples)]
+        random, version = np.random.default_rng([self._seed, epoch]), epoch % len(self._versions)
+        examples = self._swapper(version)(self._swap_share, random) if self._swap_share else [*self._versions[version]]
+        # Empty examples fill the last step. Left to itself, accelerate would repeat real ones.
+        examples += [Example(*(field[:0] for field in examples[0]))] * (self._length - len(examples))
         lengths = np.array([len(example.ids) for example in examples]) * random.uniform(0.96, 1.04, len(examples))
         steps = lengths.argsort().reshape(-1, self._step_size)
         self._order = [examples[index] for index in random.permutation(steps).ravel().tolist()]

@@ -41,6 +41,7 @@ def build_model(
     train: Iterable[Any],
     backbone: str | Path | None = None,
     *,
+    types: Sequence[str] | None = None,
     tokenization: str = "auto",
     backbone_layers: int | None = None,
     vectors: str | None = None,
@@ -49,7 +50,7 @@ def build_model(
     seed: int = 42,
     **settings: Any,
 ) -> tuple[Any, Any]:
-    """A new model for the entity types in `train`, and its tokenizer. `settings` are fields of the config.
+    """A new model for `types` (by default those in `train`), and its tokenizer. `settings` are config fields.
 
     If `backbone` is a trained tagger, training continues from it, with any new types added.
     """
@@ -60,7 +61,7 @@ def build_model(
     if unknown := settings.keys() - {field.name for field in fields(CrfNerConfig)}:
         raise InputError(f"build_model has no option {min(unknown)!r}")
     documents = as_documents(train)
-    types = sorted({entity.label for document in documents for entity in document.entities})
+    types = list(types or ()) or sorted({entity.label for document in documents for entity in document.entities})
     if not types:
         raise InputError(
             "the training data has no entity. Is it the labelled export, and in the format it was read as?"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hf_crf_ner.data.document import Document
+from hf_crf_ner.data.document import Document, regions_outside
 from hf_crf_ner.data.findings import Findings, InputError
 from hf_crf_ner.model.alignment import align, covering_tokens
 from hf_crf_ner.model.encoding import TextEncoder, Tokens, code_points, trim_spaces
@@ -67,7 +67,7 @@ def paint_documents(documents: Sequence[Document], tokens: Tokens, scheme: Schem
         covered = slice(first[index], last[index] + 1)
         states[covered][free[covered]] = ANY
         findings.add(
-            "entities left out of training because an edge is not a token's edge",
+            "Entity with an edge inside a token, left out of training",
             _place(held[index][0], held[index][2]),
             "--tokenization character holds them all.",
         )
@@ -91,17 +91,13 @@ def _holdable(document: Document, scheme: Scheme, findings: Findings) -> list[En
     kept, dropped = separate_overlaps(set(document.entities), by_label=scheme.chains > 1)
     for entity in dropped:
         advice = "One type cannot overlap itself." if scheme.chains > 1 else "--head span holds those of other types."
-        findings.add(
-            "entities left out of training because a longer one overlaps them", _place(document, entity), advice
-        )
+        findings.add("Entity that a longer one overlaps, left out of training", _place(document, entity), advice)
     return kept
 
 
 def _only_entities_known(document: Document) -> bool:
-    covered = np.zeros(len(document.text), bool)
-    for start, end, *_ in [*document.entities, *document.unknown]:
-        covered[start:end] = True
-    return bool(covered.all())
+    regions = [Entity(start, end, "") for start, end in document.unknown]
+    return not regions_outside([*document.entities, *regions], len(document.text))
 
 
 def _cuts(
@@ -119,6 +115,6 @@ def _cuts(
         for chain in np.flatnonzero(still_open[cut - start - 1]):
             first = start + np.flatnonzero(scheme.opens[states[start:cut, chain]] & (states[start:cut, chain] >= 0))[-1]
             states[first : cut + scheme.closes[states[cut : own.stop, chain]].argmax() + 1, chain] = ANY
-            problem = "entities left out of training because they do not fit in a window"
+            problem = "Entity that fits in no window, left out of training"
             findings.add(problem, document.where, "Raise --max_seq_length.")
         yield (start := cut)

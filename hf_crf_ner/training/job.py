@@ -31,11 +31,12 @@ def check_output_dir(options: Mapping[str, Any]) -> None:
         raise refuse_to_overwrite(folder, "a model")
 
 
-def with_validation(splits: Splits, seed: int) -> Splits:
+def with_validation(splits: Splits, training_options: Mapping[str, Any]) -> Splits:
     if not splits.get("train"):
         raise InputError("there is no labelled training data")
     if splits.get("validation"):
         return splits
+    seed = training_options.get("data_seed", 42)  # not --seed, so that runs of several seeds can be compared
     share = min(HELD_OUT, MOST_HELD_OUT / len(splits["train"]))
     parts = split_documents(splits["train"], {"train": 1 - share, "validation": share}, seed)
     logger.info(
@@ -55,7 +56,7 @@ def start_training(
     """A trainer that is ready to go, after showing what is seriously wrong with the data."""
     check_output_dir(training_options)
     seed = training_options.get("seed", 42)
-    splits = with_validation(splits, training_options.get("data_seed", 42))
+    splits = with_validation(splits, training_options)
     check_corpus({name: documents for name, documents in splits.items() if documents}, findings)
     options = {"architecture": None, "seed": seed, **model_options}
     model, tokenizer = build_model(train=splits["train"], **options)

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from accelerate.utils import gather_object
+from torch.utils.data import DataLoader
 from transformers import PrinterCallback, ProgressCallback, Trainer, TrainerCallback, TrainingArguments
 from transformers.trainer_callback import TrainerControl
 from transformers.trainer_utils import HubStrategy, PredictionOutput
@@ -55,7 +56,8 @@ class NerTrainer(Trainer):
         self.train_documents = as_documents(train_dataset or ())
         eval_documents = as_documents(eval_dataset or ()) or None
         own_findings = findings or Findings()
-        self.examples = self.make_examples(model, own_findings)
+        self._scheme = model.head.scheme
+        self.examples = self.make_examples(self.train_documents, own_findings)
         if findings is None:
             own_findings.log()
 
@@ -80,8 +82,12 @@ class NerTrainer(Trainer):
         self._owns_output_dir = False
         self._warned: set[str] = set()
 
-    def make_examples(self, model: Any, findings: Findings) -> list[Example]:
-        return make_examples(self.train_documents, self._encoder, model.head.scheme, self._window, findings)
+    def make_examples(self, documents: list[Document], findings: Findings) -> list[Example]:
+        return make_examples(documents, self._encoder, self._scheme, self._window, findings)
+
+    def example_versions(self) -> list[list[Example]]:
+        """What the epochs train on, in turn."""
+        return [self.examples]
 
     # Training
 
@@ -111,18 +117,14 @@ class NerTrainer(Trainer):
         return result
 
     def get_train_dataloader(self) -> Any:
-        args, scheme = self.args, self.model.head.scheme
-        step_size = self._train_batch_size * args.gradient_accumulation_steps * args.world_size
+        args, batch_size = self.args, self._train_batch_size
+        step_size = batch_size * args.gradient_accumulation_steps * args.world_size
         seed = args.seed if args.data_seed is None else args.data_seed
-        self._epochs = Epochs(self.examples, scheme, self._window, step_size, self.techniques, seed)
-        loader = torch.utils.data.DataLoader(
-            self._epochs, self._train_batch_size, collate_fn=self.make_collator(), pin_memory=args.dataloader_pin_memory
-        )
-        return self.accelerator.prepare(loader)
-
-    def make_collator(self) -> Any:
+        self._epochs = Epochs(self.example_versions(), self._scheme, self._window, step_size, self.techniques, seed)
         pad_id = self.model.config.pad_token_id or 0
-        return Collator(self.examples, self._encoder, self.model.head.scheme, pad_id, self.techniques)
+        collate = Collator(self.examples, self._encoder, self._scheme, pad_id, self.techniques)
+        loader = DataLoader(self._epochs, batch_size, collate_fn=collate, pin_memory=args.dataloader_pin_memory)
+        return self.accelerator.prepare(loader)
 
     def get_batch_samples(self, epoch_iterator: Iterator, num_batches: int, device: torch.device) -> tuple[list, Any]:
         # A step's own count would make the tokens of short texts, which share steps, weigh more than the others.
@@ -203,7 +205,7 @@ class NerTrainer(Trainer):
 
     def _warn_of_missing_types(self, documents: Iterable[Document]) -> None:
         types = {entity.label for document in documents for entity in document.entities}
-        for label in sorted(types - set(self.model.head.scheme.types)):
+        for label in sorted(types - set(self._scheme.types)):
             self._warn_once(f"The type {label!r} is evaluated but was not in the training data, so its recall is 0.")
 
     def _warn_once(self, message: str) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from hf_crf_ner.data.document import Document
+from hf_crf_ner.data.document import Document, regions_outside
 from hf_crf_ner.data.findings import InputError
 from hf_crf_ner.data.formats import label_studio
 from hf_crf_ner.data.formats.source import Reading, ReadOptions, brief, check_size
@@ -239,12 +239,7 @@ def _whole_number(value: Any) -> int | None:
 def _unknown_regions(value: Any, document: Document) -> list[tuple[int, int]]:
     length = len(document.text)
     if value == "outside":
-        regions, position = [], 0
-        for start, end in [*sorted(entity[:2] for entity in document.entities), (length, length)]:
-            if position < start:
-                regions.append((position, start))
-            position = max(position, end)
-        return regions
+        return regions_outside(document.entities, length)
     try:
         regions = sorted((start, end) for start, end in value or ())
         if all(type(start) is type(end) is int and 0 <= start < end <= length for start, end in regions):

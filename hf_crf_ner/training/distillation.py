@@ -1,0 +1,76 @@
+"""A student learns a teacher's distribution over the labellings of raw text, and the gold of labelled text.
+
+The loss is the student's log Z less its expected score under the teacher. Each epoch takes that expectation over
+a new labelling drawn from the teacher, so every head, tokenizer and training technique works as it does on gold.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from hf_crf_ner.data.document import Document
+from hf_crf_ner.data.findings import Findings, InputError
+from hf_crf_ner.data.splitting import text_key
+from hf_crf_ner.training.examples import Example
+from hf_crf_ner.training.job import Splits, start_training, with_validation
+from hf_crf_ner.training.teaching import DRAWS, Teaching
+from hf_crf_ner.training.trainer import NerTrainer
+
+
+class DistillationTrainer(NerTrainer):
+    """The training documents end with those that `teaching` labels."""
+
+    def __init__(self, teaching: Teaching, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self._teaching = teaching
+
+    def example_versions(self) -> list[list[Example]]:
+        versions = [self.examples]
+        for draw in range(1, DRAWS):
+            drawn = list(self._teaching.labelling(draw))
+            gold, raw = self.train_documents[: -len(drawn)], self.train_documents[-len(drawn) :]
+            versions.append(self.make_examples(gold + _labelled(raw, drawn), Findings()))
+        return versions
+
+
+def _labelled(documents: Sequence[Document], entities: Any) -> list[Document]:
+    pairs = zip(documents, entities, strict=True)
+    return [replace(document, entities=found, unknown=[], labelled=True) for document, found in pairs]
+
+
+def _unseen(raw: Sequence[Document], splits: Splits, findings: Findings) -> list[Document]:
+    homes = {text_key(document): name for name, documents in splits.items() for document in documents}
+    for document in raw:
+        if homes.get(text_key(document), "train") != "train":
+            findings.add("Raw text that is also evaluated on, left out", document.where, "It would leak.", "note")
+    return [document for document in raw if document.text.strip() and text_key(document) not in homes]
+
+
+def start_distillation(
+    teacher: Any,
+    raw: Sequence[Document],
+    splits: Splits,
+    model_options: Mapping[str, Any],
+    training_options: Mapping[str, Any],
+    cache: Path,
+    findings: Findings,
+) -> NerTrainer:
+    """With no labelled data at all, the student is validated against the teacher's tags on held-out raw text."""
+    if splits.get("train"):
+        splits = with_validation(splits, training_options)
+    if not (raw := _unseen(raw, splits, findings)):
+        raise InputError("the raw file has no text that the labelled data lacks")
+    if not splits.get("validation"):
+        parts = with_validation({"train": list(raw)}, training_options)
+        raw, held = parts["train"], parts["validation"]
+        tags = teacher.tagger(teacher.tokenizer).entities(document.text for document in held)
+        splits = splits | {"validation": _labelled(held, tags)}
+
+    teaching = Teaching(teacher, [document.text for document in raw], cache)
+    gold = splits.get("train", [])
+    types = {*teacher.head.scheme.types, *(entity.label for document in gold for entity in document.entities)}
+    options = {"architecture": "idcnn-crf", "types": sorted(types), **model_options}
+    splits = splits | {"train": gold + _labelled(raw, teaching.labelling(0))}
+    return start_training(splits, options, training_options, findings, partial(DistillationTrainer, teaching))

@@ -1,0 +1,75 @@
+"""Labellings drawn from a teacher's distribution, as character spans, so that any student's tokens can take them."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from hf_crf_ner.data.files import atomic_file
+from hf_crf_ner.model.decoding import Decoded
+from hf_crf_ner.model.entity import Entity
+from hf_crf_ner.model.tagger import Tagger, chunks
+
+DRAWS = 20
+
+
+def draw_paths(decoded: Decoded, count: int, random: np.random.Generator) -> np.ndarray:
+    """[count, positions]: exact samples, each state drawn given the one after it, from the end of every chain."""
+    posterior, ends, lengths = decoded.posterior, decoded.bounds[1:], np.diff(decoded.bounds)
+    forward, into = posterior.semiring.log(posterior.forward), posterior.semiring.log(posterior.transitions).T
+    paths = np.empty((count, len(forward)), np.int64)
+    for back in range(1, lengths.max() + 1):
+        at = ends[lengths >= back] - back
+        weights = forward[at] + (into[paths[:, at + 1]] if back > 1 else np.zeros((count, 1, 1)))
+        running = np.exp(weights - weights.max(2, keepdims=True)).cumsum(2)
+        paths[:, at] = (running <= random.random((count, len(at), 1)) * running[..., -1:]).sum(2)
+    return paths
+
+
+def _draw_spans(tagger: Tagger, texts: Sequence[str]) -> np.ndarray:
+    """[entities, 5]: the draw, the text, start, end and type."""
+    tokens, decoded = tagger.decode(texts)
+    rows = [np.empty((0, 5), np.int64)]
+    for draw, path in enumerate(draw_paths(decoded, DRAWS, np.random.default_rng(0)) if decoded else ()):
+        first, last, types = tagger.scheme.spans(path.reshape(tagger.scheme.chains, -1))
+        owners = tokens.bounds.searchsorted(first, "right") - 1
+        starts, ends = (edge - tokens.text_offsets[owners] for edge in (tokens.starts[first], tokens.ends[last]))
+        rows.append(np.stack([np.full(len(first), draw), owners, starts, ends, types], 1)[starts < ends])
+    return np.concatenate(rows).astype(np.int32)
+
+
+def _fingerprint(teacher: Any) -> str:
+    digest = hashlib.sha256(f"{DRAWS}{teacher.config.id2label}{teacher.config.score_temperature}".encode())
+    for weight in teacher.state_dict().values():
+        digest.update(weight.cpu().contiguous().view(-1).view(torch.uint8).numpy())
+    return digest.hexdigest()
+
+
+class Teaching:
+    """The teacher runs once: each chunk of texts is cached under a digest of itself and of the teacher's weights."""
+
+    def __init__(self, teacher: Any, texts: Sequence[str], cache: Path) -> None:
+        tagger, fingerprint = teacher.tagger(teacher.tokenizer), _fingerprint(teacher)
+        self._types, self._chunks = tagger.scheme.types, []
+        with tqdm(desc="Teacher", total=len(texts), unit=" texts", delay=2) as progress:
+            for chunk in chunks(texts, len):
+                path = cache / f"{hashlib.sha256(json.dumps([fingerprint, chunk]).encode()).hexdigest()[:32]}.npy"
+                if not path.exists():
+                    spans = _draw_spans(tagger, chunk)
+                    with atomic_file(path, "wb") as file:
+                        np.save(file, spans)
+                self._chunks.append((len(chunk), np.load(path)))
+                progress.update(len(chunk))
+
+    def labelling(self, draw: int) -> Iterator[list[Entity]]:
+        """The entities of each text in one draw."""
+        for count, spans in self._chunks:
+            entities: list[list[Entity]] = [[] for _ in range(count)]
+            for _, text, start, end, type_id in spans[spans[:, 0] == draw].tolist():
+                entities[text].append(Entity(start, end, self._types[type_id]))
+            yield from map(sorted, entities)
