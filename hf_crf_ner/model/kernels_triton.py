@@ -19,7 +19,8 @@ try:  # a model from the Hub runs without triton
 except ImportError:
     triton = tl = None
 
-MAX_STATES = 128  # a program keeps the whole transition matrix in its registers
+_WARPS = {16: 1, 32: 2, 64: 8, 128: 16}  # by padded state count: a program holds the whole transition matrix
+MAX_STATES = max(_WARPS)
 
 
 def _jit(function: Callable) -> Any:
@@ -123,11 +124,11 @@ def _max_product(
 
 def _launch(kernel: Any, emissions: Array, bounds: np.ndarray, transitions: Array, *outputs: Array) -> None:
     torch, states = namespace(emissions), len(transitions)
-    block = max(16, triton.next_power_of_2(states))
+    block = min(size for size in _WARPS if size >= states)
     inputs = emissions.contiguous(), transitions.to(emissions.dtype).contiguous()
     edges = torch.from_numpy(bounds.astype(np.int64)).to(emissions.device, non_blocking=True)
     with torch.cuda.device_of(emissions):  # triton launches on the current GPU, wherever the tensors are
-        kernel[(len(bounds) - 1,)](*inputs, *outputs, edges, states, block, num_warps=max(1, block**2 // 1024))
+        kernel[(len(bounds) - 1,)](*inputs, *outputs, edges, states, block, num_warps=_WARPS[block])
 
 
 def triton_forward_backward(emissions: Array, bounds: np.ndarray, transitions: Array) -> Posterior:
