@@ -7,7 +7,6 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 
 from hf_crf_ner.data.document import Document, as_documents
 from hf_crf_ner.data.files import atomic_folder
@@ -62,7 +61,7 @@ def export_model(
         for name, write in [("float32", write_graph), *[("int8", quantize_graph)] * int8]:
             error = write(model, tokenizer, new)
             graphs[name] = Measurement(folder_bytes(new) / 1e6, error, *_measure(load(new), texts, gold))
-        megabytes = sum(map(torch.numel, model.state_dict().values())) * 4 / 1e6
+        megabytes = sum(tensor.nbytes for tensor in model.state_dict().values()) / 1e6
         in_torch = Measurement(megabytes, None, *_measure(model.tagger(tokenizer), texts, gold))
         check_target(Path(folder), overwrite)  # again, since minutes may have passed
     return {"torch": in_torch} | graphs

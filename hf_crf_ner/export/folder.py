@@ -51,7 +51,7 @@ def write_package(folder: Path) -> None:
     """The runtime and all that the tagger imports, side by side as one package."""
     own = Path(runtime.__file__)
     (folder / PACKAGE).mkdir()
-    for source in map(Path, (own, tagger.__file__, *get_relative_import_files(tagger.__file__))):
+    for source in [own, Path(tagger.__file__), *map(Path, get_relative_import_files(tagger.__file__))]:
         code = source.read_text(encoding="utf-8").replace(f"from {tagger.__package__}.", "from .")
         (folder / PACKAGE / ("__init__.py" if source == own else source.name)).write_text(code, encoding="utf-8")
     needs = (f"{name}>={version(name)}\n" for name in ("numba", "numpy", "onnxruntime", "tokenizers"))
