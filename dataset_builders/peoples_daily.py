@@ -3,16 +3,12 @@
 It is MSRA's train file, split anew and folded to half-width lower case: never train on one and score on the other.
 """
 
+from dataset_builders.msra import Msra
 from hf_crf_ner.data.builder import CorpusBuilder, CorpusFile
 
 
 class PeoplesDaily(CorpusBuilder):
-    homepage = "https://github.com/OYE93/Chinese-NLP-Corpus"
-    citation = (
-        "Gina-Anne Levow. 2006. The Third International Chinese Language Processing Bakeoff: "
-        "Word Segmentation and Named Entity Recognition. Fifth SIGHAN Workshop."
-    )
-    terms = "No licence is stated."
+    homepage, citation, terms = Msra.homepage, Msra.citation, Msra.terms
     base_url = (
         "https://raw.githubusercontent.com/OYE93/Chinese-NLP-Corpus"
         "/e9bb5b5f262466af5d45bcf7ee3380f2cb994907/NER/People%27s%20Daily"

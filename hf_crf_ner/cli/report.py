@@ -17,8 +17,8 @@ from hf_crf_ner.evaluation.metrics import Predictions, format_scores, score_docu
 def add_report_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("report").add_argument
     add("--json", action="store_true", help="print the report as one JSON object")
-    add("--html", metavar="FILE", help="also write a page that shows every error in its text")
-    add("--train_file", metavar="FILE", help="also score the entities that this file has and lacks apart")
+    add("--html", type=_page_name, metavar="FILE", help="also write a page that shows every error in its text")
+    add("--train_file", metavar="FILE", help="also score entities seen and unseen in this file")
 
 
 def report(gold: Sequence[Document], predicted: Predictions, args: argparse.Namespace) -> None:
@@ -46,6 +46,13 @@ def format_report(results: dict[str, Any]) -> str:
 
 def as_json(results: dict[str, Any]) -> str:
     return json.dumps(results, ensure_ascii=False, indent=2)
+
+
+def _page_name(name: str) -> str:
+    """A forgotten value must not turn the next argument, a data file, into the page."""
+    if not name.lower().endswith((".html", ".htm")):
+        raise argparse.ArgumentTypeError(f"{name} does not end in .html")
+    return name
 
 
 def _warn_of_foreign_types(types: dict[str, Any]) -> None:

@@ -11,22 +11,28 @@ from hf_crf_ner.data.document import Document
 from hf_crf_ner.data.files import atomic_file
 from hf_crf_ner.evaluation.errors import analysis_tables
 from hf_crf_ner.evaluation.highlight import mark_up, page_asset, page_head
-from hf_crf_ner.evaluation.matching import match_spans
+from hf_crf_ner.evaluation.matching import ERROR_KINDS, match_spans
 from hf_crf_ner.evaluation.metrics import Predictions, Span, compare, score_documents, score_table
 from hf_crf_ner.model.entity import Entity
+
+_OUTCOMES = ("correct", "unjudged", *ERROR_KINDS)
 
 
 def write_report(path: str | Path, gold: Sequence[Document], predicted: Predictions, analysis: dict[str, Any]) -> None:
     """`analysis` is what `analyse_errors` returned for the same documents."""
     scores = score_documents(gold, predicted)
+    labels = {label: number for number, label in enumerate(scores["types"])}
+    documents = [
+        _document_record(*compared, entities, labels)
+        for compared, entities in zip(compare(gold, predicted), predicted, strict=True)
+    ]
     data = {
         "scores": scores,
         "analysis": analysis,
         "tables": [(*score_table(scores), 1), *analysis_tables(analysis)],
-        "documents": [
-            _document_record(*compared, entities)
-            for compared, entities in zip(compare(gold, predicted), predicted, strict=True)
-        ],
+        "documents": documents,
+        "labels": list(labels),
+        "outcomes": _OUTCOMES,
     }
     payload = json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")  # no "</script>"
     script = page_asset("report.js")
@@ -36,16 +42,19 @@ def write_report(path: str | Path, gold: Sequence[Document], predicted: Predicti
         page.write(f'<script id="data" type="application/json">{payload}</script>\n<script>{script}</script>\n')
 
 
-def _document_record(document: Document, wanted: set[Span], found: set[Span], predicted: Sequence[Entity]) -> list[Any]:
-    """[id, gold side, predicted side]. A side is its marked-up text and [label, outcome, score] for each entity."""
+def _document_record(
+    document: Document, wanted: set[Span], found: set[Span], predicted: Sequence[Entity], labels: dict[str, int]
+) -> list[Any]:
+    """[id, gold side, predicted side]. A side is its marked-up text, then its entities' types, outcomes and scores."""
     matches = match_spans(wanted, found)
 
     def side(entities: Sequence[Entity], kinds: dict[Span | None, str]) -> list[Any]:
-        outcomes = [
-            [entity.label, kinds.get(entity[:3], "unjudged"), entity.score and round(entity.score, 3)]
-            for entity in entities
+        return [
+            list(mark_up(document.text, entities)),
+            [labels.setdefault(entity.label, len(labels)) for entity in entities],
+            [_OUTCOMES.index(kinds.get(entity[:3], "unjudged")) for entity in entities],
+            [entity.score and round(entity.score, 3) for entity in entities],
         ]
-        return [list(mark_up(document.text, entities)), outcomes]
 
     return [
         document.id,

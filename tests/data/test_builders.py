@@ -1,5 +1,6 @@
 import csv
 import hashlib
+import json
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -148,3 +149,11 @@ def test_the_zipped_peoples_daily_of_1998_is_read(corpora):
     documents = load_corpus("pku1998", corpora / "pku1998")["train"]
     assert len(documents) == 19484
     assert sum(len(document.entities) for document in documents) > 9238  # bracket groups, and names of one word
+
+
+def test_cmeees_development_file_is_train_only_without_the_official_one(tmp_path):
+    for split, word in (("dev", "肝"), ("train", "脾")):
+        record = {"text": word, "entities": [{"start_idx": 0, "end_idx": 0, "type": "bod", "entity": word}]}
+        (tmp_path / f"CMeEE-V2_{split}.json").write_text(json.dumps([record]))
+        texts = {name: documents[0].text for name, documents in load_corpus("cmeee", tmp_path).items()}
+        assert texts == ({"train": "肝"} if split == "dev" else {"train": "脾", "validation": "肝"})

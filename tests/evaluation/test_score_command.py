@@ -122,3 +122,17 @@ def test_page_train_file_and_baseline(save, score, tmp_path, capsys):
     assert "冷却泵" in (tmp_path / "r.html").read_text(encoding="utf-8")
     main(["score", gold, predicted, *options])
     assert "against the baseline: +20.00" in capsys.readouterr().out
+
+
+def test_the_options_of_the_gold_file_leave_our_own_predictions_alone(save, score, tmp_path):
+    gold = tmp_path / "gold.jsonl"
+    gold.write_text('{"text": "风机异响", "spans": [{"start": 0, "end": 1, "label": "设备"}]}', encoding="gb18030")
+    ours = save("found.jsonl", [Document("b", FAN.text, [Entity(0, 2, "设备", 0.9)])])
+    for predicted in (ours, str(gold)):
+        assert score(str(gold), predicted, "--encoding", "gb18030", "--span_end", "inclusive")["f1"] == 1
+
+
+def test_the_page_never_replaces_a_data_file(save, capsys):
+    gold = save("gold.jsonl", [FAN])
+    assert main(["score", "--html", gold, save("found.bio", [FAN])]) == 1
+    assert "does not end in .html" in capsys.readouterr().err

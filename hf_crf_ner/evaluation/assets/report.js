@@ -2,8 +2,7 @@
 // Users' text reaches the page only as text nodes and attribute values.
 const PAGE_SIZE = 50;
 const byId = (id) => document.getElementById(id);
-const { scores, analysis, tables, documents } = JSON.parse(byId("data").textContent);
-const labels = analysis.confusion.labels;
+const { scores, analysis, tables, documents, labels, outcomes } = JSON.parse(byId("data").textContent);
 const errorKinds = Object.keys(analysis.errors);
 const percent = (fraction) => (100 * fraction).toFixed(2);
 const count = (number) => number.toLocaleString("en");
@@ -33,7 +32,7 @@ function drawSummary() {
   for (const table of tables) byId("confusion").before(drawTable(add(byId("panels"), "section"), ...table).parentNode);
 }
 
-function drawConfusion({ matrix, wrong_boundary, missed, spurious }) {
+function drawConfusion({ labels, matrix, wrong_boundary, missed, spurious }) {
   const rows = labels.map((label, row) => [label, ...matrix[row], wrong_boundary[row], missed[row]]);
   rows.push(["(spurious)", ...spurious, "", ""]);
   const table = drawTable(byId("confusion"), ["", ...labels, "(wrong boundary)", "(missed)"], rows, 1);
@@ -41,7 +40,7 @@ function drawConfusion({ matrix, wrong_boundary, missed, spurious }) {
     const total = counts.reduce((sum, value) => sum + Number(value), 0);
     counts.forEach((value, column) => {
       const cell = table.rows[row + 1].cells[column + 1];
-      if (value) cell.style.background = `hsl(${row === column ? 140 : 0} 65% ${94 - (22 * value) / total}%)`;
+      if (value) cell.style.background = `hsl(${row === column ? 140 : 0} 65% ${98 - 26 * Math.sqrt(value / total)}%)`;
       else cell.className = "zero";
     });
   });
@@ -71,15 +70,15 @@ function drawReliability({ expected_error, bins }) {
 }
 
 // A piece is text, the index of an entity that opens, or a negative number that closes the innermost one.
-function drawSide(parent, name, [pieces, entities]) {
+function drawSide(parent, name, [pieces, types, kinds, confidences]) {
   add(parent, "span", { class: "side" }, name);
   let inside = add(parent, "p", { class: `text ${name}` });
   for (const piece of pieces) {
     if (typeof piece === "string") inside.append(piece);
     else if (piece < 0) inside = inside.parentNode;
     else {
-      const [label, kind, score] = entities[piece];
-      inside = add(inside, "mark", { class: kind, "data-label": label, style: `--type:${labels.indexOf(label)}` });
+      const [type, kind, score] = [types[piece], outcomes[kinds[piece]], confidences[piece]];
+      inside = add(inside, "mark", { class: kind, "data-label": labels[type], style: `--type:${type}` });
       inside.title = score === null ? inWords(kind) : `${inWords(kind)}, score ${score}`;
       if (errorKinds.includes(kind)) inside.dataset.error = inWords(kind);
     }
@@ -95,12 +94,13 @@ let first = 0;
 function applyFilters() {
   const [kind, type] = [byId("kind").value, byId("type").value];
   const query = byId("search").value.toLowerCase();
-  const kinds = kind === "error" ? errorKinds : [kind];
-  const fits = ([label, outcome]) => (!type || label === type) && (kind === "all" || kinds.includes(outcome));
+  const chosen = { error: errorKinds, all: outcomes }[kind] ?? [kind];
+  const fits = ([, types, kinds]) =>
+    types.some((number, at) => (!type || labels[number] === type) && chosen.includes(outcomes[kinds[at]]));
   const unfiltered = kind === "all" && !type;
   shown = documents.filter(
     ([, gold, predicted], index) =>
-      searchable[index].includes(query) && (unfiltered || gold[1].some(fits) || predicted[1].some(fits)),
+      searchable[index].includes(query) && (unfiltered || fits(gold) || fits(predicted)),
   );
   drawPage(0);
 }
