@@ -62,5 +62,5 @@ def run(corpora: str | Path | None = None, repeats: int = 3) -> list[dict[str, A
 
 
 if __name__ == "__main__":
-    for row in run(*sys.argv[1:2]):
+    for row in run(sys.argv[1] if sys.argv[1:] else None):
         print(json.dumps(row))

@@ -4,16 +4,17 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hf_crf_ner.data.findings import InputError
 from hf_crf_ner.model.entity import Entity
 from hf_crf_ner.model.tags import Tag, parse_tag
 
 # The letters for an entity's first, inner and last token, and for an entity of one token.
-SCHEMES = {"BIO": "BIIB", "BIOES": "BIES", "BMES": "BMES", "BILOU": "BILU"}
+SCHEMES = {"BIO": tuple("BIIB"), "BIOES": tuple("BIES"), "BMES": tuple("BMES"), "BILOU": tuple("BILU")}
 # Scripts written without spaces between words: Thai, CJK punctuation, kana, Han, and full-width forms.
 UNSPACED_SCRIPT = re.compile("[\u0e00-\u0e7f\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff01-\uff60\U00020000-\U000323af]")
+_WORD = re.compile(r"\w.|.\w")
 _ROLE_LAST = re.compile(r"(.+)[-_]([BIMES])")
 
 
@@ -34,23 +35,27 @@ def decode_tags(tags: Sequence[str], marks_ends: bool | None = None) -> Decoded:
 
     With `marks_ends` an entity that stops without E is malformed. By default that holds if `tags` has an E or S.
     """
-    runs: list[list[Any]] = []  # start, end, first tag, last role
-    run: list[Any] = [0, -1, None, None]
+    runs: list[tuple[int, list[Tag]]] = []  # where each starts, and its tags
+    run: list[Tag] = []
+    end = -1
     for index in [index for index, name in enumerate(tags) if name != "O"]:
         tag = read_tag(tags[index])
         if tag is None:
             raise InputError(f"{tags[index]!r} is not a tag of {', '.join(SCHEMES)}. Correct it.")
-        role, label = tag
-        if index == run[1] and role in "IE" and run[3] in "BI" and label == run[2].type:
-            run[1], run[3] = index + 1, role
-        elif role != "O":
-            runs.append(run := [index, index + 1, tag, role])
+        if index == end and tag.role in "IE" and run[-1].role in "BI" and tag.type == run[0].type:
+            run.append(tag)
+        elif tag.role == "O":
+            continue
+        else:
+            runs.append((index, run := [tag]))
+        end = index + 1
 
-    marks_ends = marks_ends or (marks_ends is None and any(run[3] in "ES" for run in runs))
+    if marks_ends is None:
+        marks_ends = any(run[-1].role in "ES" for _, run in runs)
     entities, malformed = [], []
-    for start, end, first, last in runs:
-        entities.append(Entity(start, end, first.type))
-        if first.role in "IE" or (marks_ends and last in "BI"):
+    for start, run in runs:
+        entities.append(Entity(start, start + len(run), run[0].type))
+        if run[0].role in "IE" or (marks_ends and run[-1].role in "BI"):
             malformed.append(entities[-1])
     return Decoded(entities, malformed)
 
@@ -77,7 +82,8 @@ def join_tokens(tokens: Sequence[str], text: str | None = None) -> tuple[str, Se
     if len(joined) == len(tokens) and all(tokens):
         return joined, range(len(tokens))
     unspaced = sum(bool(UNSPACED_SCRIPT.search(token)) for token in tokens)
-    gap = "" if unspaced and 4 * unspaced >= sum(token[:1].isalpha() for token in tokens) else " "
+    chinese = unspaced and 4 * unspaced >= sum(token[:1].isalpha() for token in tokens)
+    gap = "" if chinese or not any(map(_WORD.search, tokens)) else " "
     return gap.join(tokens), list(accumulate((len(token) + len(gap) for token in tokens[:-1]), initial=0))
 
 

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -24,6 +26,9 @@ EXPECTED = [("风机响", [(0, 2, "DEV")]), ("泵坏", [(0, 1, "DEV")])]
         "\n\n" + CLEAN.replace("\n\n", "\n\n \n\n") + "\n\n",
         CLEAN.replace(" ", ",").replace("\n\n", "\n,\n"),
         CLEAN.replace(" ", "\t").replace("\n", "\t\t\n"),
+        "```\n" + CLEAN + "```\n",
+        re.sub(r"(\S+) (\S+)", r'"\1"\t"\2"', CLEAN),
+        re.sub(r"(\S+) (\S+)", r'"\1","\2"', CLEAN),
         "word tag\n" + CLEAN,
         "设备工单标注\n\n" + CLEAN,
         "# a comment\n" + CLEAN,
@@ -121,6 +126,14 @@ def test_a_stray_inside_tag_starts_an_entity_and_is_counted(tmp_path):
 def test_characters_with_their_position_in_the_word(tmp_path):
     rows = ["买0\tO", "20\tO", "01\tO", "#0\tO", *(f"泵{at}\t{'I' if at else 'B'}-DEV" for at in range(12))]
     assert spans(save(tmp_path, "\n".join(rows))) == [("买20#" + "泵" * 12, [(4, 16, "DEV")])]
+
+
+def test_one_long_symbol_does_not_turn_characters_into_words(tmp_path):
+    assert spans(save(tmp_path, "o B-X\nk I-X\n❤️ O\n")) == [("ok❤️", [(0, 2, "X")])]
+
+
+def test_a_quote_that_a_spreadsheet_escaped_is_one_character(tmp_path):
+    assert spans(save(tmp_path, '""""\tO\n泵\tB-X\n","\tO\n')) == [('"泵,', [(1, 2, "X")])]
 
 
 def test_numbered_words_with_comments_keep_their_id_and_text(tmp_path):

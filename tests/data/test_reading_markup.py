@@ -32,6 +32,13 @@ def test_b2_brat_text_with_crlf(tmp_path, fragments):
     assert spans(tmp_path)[0][1] == [(4, 10, "设备")]
 
 
+@pytest.mark.parametrize("offsets", ["1 3", "2 4"])
+def test_brat_text_with_a_byte_order_mark_counted_or_not(tmp_path, offsets):
+    save(tmp_path, "换水泵了", "A.TXT", "utf-8-sig")
+    save(tmp_path, f"T1\t设备 {offsets}\t水泵\n", "A.ANN")
+    assert words(tmp_path) == [("水泵", "设备")]
+
+
 def test_brat_marks_need_their_text(tmp_path):
     save(tmp_path, "T1\t设备 0 1\t泵\n", "a.ann")
     with pytest.raises(InputError, match=r"Put a\.txt beside it"):

@@ -49,6 +49,15 @@ def test_any_separator_under_any_name(tmp_path, delimiter):
     assert spans(as_csv(tmp_path, ROWS, "export.txt", delimiter=delimiter)) == EXPECTED
 
 
+def test_spaces_after_separators_and_ids_from_a_data_frame(tmp_path):
+    (document,), _ = read(save(tmp_path, 'id, text, 设备\n7.0, "泵, 阀", 阀\n', "data.csv"))
+    assert (document.id, document.text, document.entities[0][:2]) == ("7", "泵, 阀", (3, 4))
+
+
+def test_a_quote_in_tab_separated_text_may_be_just_a_character(tmp_path):
+    assert spans(save(tmp_path, 'text\t设备\n"泵"坏\t泵\n', "data.tsv")) == [('"泵"坏', [(1, 2, "设备")])]
+
+
 def test_b14_escaped_carriage_returns(tmp_path):
     assert spans(as_xlsx(tmp_path, [["文本", "设备"], ["巡检_x000D_\n风机", "风机"]])) == [
         ("巡检\r\n风机", [(4, 6, "设备")])
@@ -104,6 +113,8 @@ def test_a_column_of_spans_or_tags(tmp_path, cell):
     [
         ("风机异响\n水泵漏油\n", "--text_field"),
         ("风机异响,风机\n水泵漏油,水泵\n", "--text_field"),
+        ("text,设备\n,风机\n", "is empty"),
+        pytest.param("text,设备\n泵," + "泵;" * 6000, "limit", id="too many values"),
         ("text,设备\n风机,异响,风机\n", "line 2: more cells"),
         ('text,设备\n泵,泵\n"风机异响,风机\n水泵,水泵\n', "line 3: not valid CSV"),
     ],

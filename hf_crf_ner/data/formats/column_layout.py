@@ -13,6 +13,8 @@ from hf_crf_ner.data.tagged import UNSPACED_SCRIPT, read_tag
 
 POSITIONED = re.compile(r"(\ufffd+|.)(\d{1,3})", re.ASCII)  # Weibo: a character, then its position in the word
 WORD_NUMBER = re.compile(r"\d+([-.]\d+)?")  # CoNLL-U also numbers ranges of words, and words that are left unsaid
+_ALL_QUOTED = re.compile(r'".+"[^"]"[^"]*"')
+_QUOTED_BY_A_SPREADSHEET = re.compile(r'"(?=.*(?:[,;]|"".)).+"')
 _SEPARATORS = ("\t", " ", ",", ";", "|", "\u3000")
 _SAMPLE_ROWS = 2000
 _CONLLU_WIDTH, _CONLLU_POS = 10, 3
@@ -29,12 +31,16 @@ class Layout:
 
 def split_row(line: str, separator: str) -> list[str]:
     """The cells of a row. The token itself may be white space, a quote or the separator."""
+    if _ALL_QUOTED.fullmatch(line) and f'"{separator}"' in line:
+        return next(csv.reader([line], delimiter=separator))
     if separator == "\t" and "\t" in line.strip(" "):
         token, *rest = line.split("\t")
-        if token == '""""' or (token[:1] + token[-1:] == '""' and re.search('[,;]|.""', token[1:])):
-            token = token[1:-1].replace('""', '"')  # as a spreadsheet saves it
+        if _QUOTED_BY_A_SPREADSHEET.fullmatch(token):
+            token = token[1:-1].replace('""', '"')
         cells = [token.strip(" ") or token[:1], *(cell.strip() for cell in rest)]
-        return cells if cells[0] or len(cells) == 2 else [" ", *cells[2:]] if not cells[1] else cells[1:]
+        if not token and len(cells) > 2:  # the token is a tab, or the row is indented
+            return cells[1:] if cells[1] else [" ", *cells[2:]]
+        return cells
     if separator in "\t ":
         cells = re.split("[ \t]+", line.strip(" \t"))
         return [" ", *cells] if line[:1] == " " and all(map(read_tag, cells)) else cells
@@ -60,7 +66,11 @@ def find_layout(source: Source, insist: bool = False) -> Layout | None:
         if tags := _tag_columns(rows, separator, len(lines)):
             return _layout(source, separator, rows, tags)
     for separator, rows in tables:
-        told = source.options.tag_column or source.options.tag_names or (source.options.task == "pos" and len(rows) > 0.9 * len(lines))
+        told = (
+            source.options.tag_column
+            or source.options.tag_names
+            or (source.options.task == "pos" and len(rows) > 0.9 * len(lines))
+        )
         if insist or told or _has_foreign_tags(rows):
             return _layout(source, separator, rows, [len(rows[0]) - 1])
     return None
@@ -74,20 +84,18 @@ def _without_padding(row: list[str]) -> list[str]:
 
 def _tag_columns(rows: Sequence[list[str]], separator: str, line_count: int) -> list[int]:
     """Raw text ends in `B`, `0` or `U-turn` now and then; tags do in most rows, and include O or a type."""
-    typed, untyped = [], []
-    for column in range(1, len(rows[0])):
-        names = [row[column] for row in rows if read_tag(row[column])]
-        if 2 * len(names) <= line_count:
-            continue
-        lone_characters = all(len(row[0]) == 1 for row in rows)
-        if any(len(name) > 1 for name in names):
-            if len(names) > 1 or separator == "\t" or (lone_characters and len(rows[0]) == 2):
-                typed.append(column)
-        elif ("O" in names and (len(names) > 1 or separator == "\t" or lone_characters)) or (
-            lone_characters and {"B", "E"} <= set(names)
-        ):
-            untyped.append(column)
-    return sorted(typed + untyped) if typed and any(rows[0][c] == "O" for c in untyped) else typed or untyped
+    characters = all(len(row[0]) == 1 for row in rows)
+    if len(rows) == 1 and separator != "\t" and not (characters and len(rows[0]) == 2):
+        return []
+    columns = {
+        column: set(names)
+        for column in range(1, len(rows[0]))
+        if 2 * len(names := [row[column] for row in rows if read_tag(row[column])]) > line_count
+    }
+    typed = [column for column, names in columns.items() if any(len(name) > 1 for name in names)]
+    outside = [column for column, names in columns.items() if "O" in names]
+    bare = [column for column, names in columns.items() if characters and {"B", "E"} <= names]
+    return sorted({*typed, *outside}) or bare
 
 
 def _has_foreign_tags(rows: Sequence[list[str]]) -> bool:

@@ -17,6 +17,7 @@ from hf_crf_ner.model.entity import Entity, separate_overlaps
 _METADATA = re.compile(r"#\s*(sent_id|id|text)\s*= ?(.*)")
 _CLAUSES = re.compile(r"\w[，。；！？]\w")
 _NOT_IN_A_CELL = re.compile("[\t\n\r\v\f\0\x1c-\x1e\x85\u2028\u2029]")
+_MISREAD_AS_A_WORD = re.compile('-DOCSTART-|\ufeff|(?<!\\S)"\\S+"(?!\\S)')
 _COMMENT = "\n"  # in place of a tag, which it can never be
 _REMEMBERED_LINES = 1 << 15
 
@@ -143,7 +144,11 @@ class _RowParser(dict[str, tuple[str, ...]]):
         layout = self.layout
         if not line.replace(layout.separator, "").strip() or line.lstrip("\ufeff").startswith("-DOCSTART-"):
             return ()
+        if line.startswith("```") and layout.separator not in line:  # pasted from Markdown
+            return ()
         cells = split_row(line, layout.separator)
+        if not any(cells):
+            return ()
         while len(cells) > layout.width and not cells[-1]:
             cells.pop()
         if len(cells) > layout.width and layout.separator == " " and not line.startswith("#"):
@@ -215,7 +220,7 @@ def _pieces(text: str, chains: Sequence[Sequence[Entity]]) -> list[tuple[int, in
     """Where each token starts and ends. No token straddles the edge of an entity."""
     edges = {edge for chain in chains for entity in chain for edge in entity[:2]}
     blank_edge = any(text[e.start].isspace() or text[e.end - 1].isspace() for chain in chains for e in chain)
-    if UNSPACED_SCRIPT.search(text) or " " not in text.strip() or blank_edge or "-DOCSTART-" in text:
+    if UNSPACED_SCRIPT.search(text) or " " not in text.strip() or blank_edge or _MISREAD_AS_A_WORD.search(text):
         return list(pairwise(range(len(text) + 1)))
     edges.update(edge for word in re.finditer(r"\S+", text) for edge in word.span())
     return [(start, end) for start, end in pairwise(sorted(edges)) if not text[start].isspace()]

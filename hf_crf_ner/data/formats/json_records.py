@@ -51,8 +51,8 @@ def _by_line(source: Source) -> Iterator[tuple[str, Any]]:
             try:
                 yield source.at(number), _DECODER.decode(line)
             except ValueError as error:
-                place = f"{source.at(number)}: {getattr(error, 'msg', error)}"
-                source.unreadable("Line that is not JSON, left out", place, "Write one JSON object a line.")
+                cause, advice = getattr(error, "msg", str(error)), "Write one JSON object a line."
+                source.unreadable("line that is not JSON", "left out", source.at(number), cause, advice)
 
 
 def _by_value(source: Source) -> Iterator[tuple[str, Any]]:

@@ -16,7 +16,7 @@ def flatten(task: Any, text_field: str | None, usual_text_fields: Sequence[str])
     if not (isinstance(task, Mapping) and isinstance(task.get("data"), Mapping)):
         yield task
         return
-    data = {name: value for name, value in task["data"].items() if isinstance(value, str)}
+    data = {name: value for name, value in task["data"].items() if isinstance(value, str) and name != "id"}
     if not text_field and len(data) == 1:
         data = {usual_text_fields[0]: next(iter(data.values()))}
     record = {**data, "id": task["data"].get("id", task.get("id"))}

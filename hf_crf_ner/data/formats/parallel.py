@@ -66,6 +66,6 @@ def read(source: Source) -> Iterator[Document]:
             readable += 1
             yield reader.document(tokens, tags, lambda _: place)  # noqa: B023
         else:
-            place += f": {len(tokens)} tokens, but {len(tags)} tags in {tag_lines.at(tag_line[0])}"
-            source.unreadable("Sentence and tags that differ in length, left out", place, "Give each token one tag.")
+            counts = f"{len(tokens)} tokens, but {len(tags)} tags in {tag_lines.at(tag_line[0])}"
+            source.unreadable("sentence out of step with its tags", "left out", place, counts, "Give each token a tag.")
     source.refuse_if_misread(max(readable, reader.tagged_tokens))

@@ -29,7 +29,7 @@ _TAG_GAP = re.compile("[ \x02]+")
 
 
 class _Broken(Exception):
-    """A record or span that cannot be read. The message gives the cause and the fix."""
+    """A record or span that cannot be read. Its arguments are the cause and the fix."""
 
 
 def read(records: Iterable[tuple[str, Any]], reading: Reading) -> Iterator[Document]:
@@ -41,8 +41,7 @@ def read(records: Iterable[tuple[str, Any]], reading: Reading) -> Iterator[Docum
             try:
                 document = reader.document(flat, place)
             except _Broken as fault:
-                cause, advice = fault.args
-                reading.unreadable("Unreadable record, left out", f"{place}: {cause}", advice)
+                reading.unreadable("unreadable record", "left out", place, *fault.args)
                 continue
             if number > 1 and document.id:  # a second annotation of one text
                 document.id += f"#{number}"
@@ -81,6 +80,8 @@ class _RecordReader:
             raise _Broken(f"{brief(record)} is not an object", 'Write records like {"text": ..., "entities": [...]}.')
         fields = _by_lower_name(record)
         identifier = pick(fields, self.options.id_field, ID_FIELDS)[1]
+        if isinstance(identifier, float) and identifier.is_integer():
+            identifier = int(identifier)
         if identifier is not None:
             place = f"{place} (id {identifier})"
         text, tokens = self._text(fields, place)
@@ -96,7 +97,9 @@ class _RecordReader:
             tokens = None
         if not isinstance(text, str):
             if tokens is None:
-                raise _Broken(f"no text among the fields {brief(list(fields))}", "Name it with --text_field.")
+                raise _Broken(
+                    f"no text in the fields {brief(list(fields))}", "Fill it in, or name it with --text_field."
+                )
             text = join_tokens(tokens)[0]
         check_size(len(text), place)
         if _SURROGATE.search(text):
@@ -166,8 +169,7 @@ class _RecordReader:
             try:
                 found, span_end = self._spans(item)
             except _Broken as fault:
-                cause, advice = fault.args
-                self.reading.unreadable("Unreadable span, left out", f"{document.place}: {cause}", advice)
+                self.reading.unreadable("unreadable span", "left out", document.place, *fault.args)
                 continue
             spans += found
         if isinstance(value, Mapping) and span_end is None:

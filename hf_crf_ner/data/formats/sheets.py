@@ -5,11 +5,12 @@ import re
 import warnings
 from collections.abc import Iterator
 from typing import Any
+from zipfile import BadZipFile
 
 from hf_crf_ner.data.document import Document
 from hf_crf_ner.data.findings import InputError
 from hf_crf_ner.data.formats import tables
-from hf_crf_ner.data.formats.source import MAX_RECORD_CHARACTERS, Source
+from hf_crf_ner.data.formats.source import CHUNK_CHARACTERS, MAX_RECORD_CHARACTERS, Source
 
 _DELIMITERS = ",\t;|"
 _ESCAPED = re.compile(r"_x(00[0-9A-Fa-f]{2})_")  # how Excel stores control characters
@@ -51,8 +52,14 @@ def _csv_rows(source: Source) -> Iterator[tables.Row]:
     delimiter, line = _delimiter(source), 1
     # Tab-separated text is often written with no quoting, so that a quote there may be just a character.
     quoted = delimiter != "\t" or _quotes_pair_up(source)
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(source.lines_with_ends(), delimiter=delimiter, quoting=quoting, strict=True)  # type: ignore[arg-type]
+    header = tables.named_header(_head_rows(source, delimiter), source.options)
+    reader = csv.reader(
+        source.lines_with_ends(),
+        delimiter=delimiter,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        skipinitialspace=f"{delimiter} " in source.head[header or 0],  # otherwise a space may be part of the text
+        strict=True,
+    )
     try:
         for cells in reader:
             yield source.at(line), cells
@@ -63,9 +70,9 @@ def _csv_rows(source: Source) -> Iterator[tables.Row]:
 
 def _quotes_pair_up(source: Source) -> bool:
     try:
-        return bool([*csv.reader(source.head, delimiter="\t", strict=True)])
+        return bool(list(csv.reader(source.head, delimiter="\t", strict=True)))
     except csv.Error as error:
-        return "end of data" in str(error) and sum(map(len, source.head)) > 50_000
+        return "end of data" in str(error) and sum(map(len, source.head)) > CHUNK_CHARACTERS // 2  # the head cut a cell
 
 
 def read_xlsx(source: Source) -> Iterator[Document]:
@@ -75,7 +82,7 @@ def read_xlsx(source: Source) -> Iterator[Document]:
         try:
             with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
                 workbook = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        except (KeyError, ValueError, SyntaxError, OSError) as error:
+        except (KeyError, ValueError, SyntaxError, OSError, BadZipFile) as error:
             raise InputError(f"{source.name} is not a whole xlsx file ({error}). Save it again.") from None
         faults = []
         for sheet in workbook.worksheets:

@@ -67,7 +67,7 @@ def read(source: Source) -> Iterator[Document]:
         readable += len(words)
         if not marks_outside:  # MSRA's stretches of text may hold spaces, and only their last word has the tag
             for word in (word for word in words if not word.tag):
-                source.unreadable("Word with no tag, read as O", f"{place}: {brief(word.text)}", "Write word/tag.")
+                source.unreadable("word with no tag", "read as O", place, brief(word.text), "Write word/tag.")
         words = _rejoined(words) if marks_outside else words
         tokens = [word.text for word in words]
         text = "".join(tokens) if unspaced else " ".join(tokens)

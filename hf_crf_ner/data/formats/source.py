@@ -53,15 +53,15 @@ class Reading:
         self._unreadable = 0
         self._first_fault = ""
 
-    def unreadable(self, problem: str, place: str, advice: str) -> None:
+    def unreadable(self, problem: str, outcome: str, place: str, detail: str, advice: str) -> None:
         """Report an item that cannot be read. `refuse_if_misread` later decides whether they were only a few."""
-        self.findings.add(problem, place, advice)
+        self.findings.add(f"{problem[0].upper()}{problem[1:]}, {outcome}", f"{place}: {detail}", advice)
         self._unreadable += 1
-        self._first_fault = self._first_fault or f"{place}: {problem.partition(',')[0]}. {advice}"
+        self._first_fault = self._first_fault or f"{place}: {problem} ({detail}). {advice}"
 
     def refuse_if_misread(self, readable: int) -> None:
         if self._unreadable > TOLERATED_SHARE * readable:
-            more = f" ({self._unreadable - 1:,} more like it follow.)" if self._unreadable > 1 else ""
+            more = f" {self._unreadable:,} items are unreadable in all." if self._unreadable > 1 else ""
             raise InputError(self._first_fault + more)
 
 
@@ -77,7 +77,9 @@ class Source(Reading):
         return Source(path, self.options, self.findings)
 
     def sibling(self, suffix: str) -> "Source":
-        return self.beside(Path(self.path.name).stem + suffix)
+        stem = Path(self.path.name).stem
+        lower, upper = self.beside(stem + suffix), self.beside(stem + suffix.upper())
+        return upper if not lower.path.is_file() and upper.path.is_file() else lower
 
     def beside(self, name: str) -> "Source":
         return self.other(cast(Path, self.path.parent) / name)
@@ -116,7 +118,7 @@ class Source(Reading):
         """The first lines, from which the format and layout are recognised."""
         with self.open() as file:
             start = file.read(CHUNK_CHARACTERS)
-        if "\0" in start:
+        if start.count("\0") > 0.1 * len(start):
             raise InputError(f"{self.name} is binary, or UTF-16 text. For the latter pass --encoding utf-16-le.")
         lines = start.split("\n")
         return lines[:-1] if len(start) == CHUNK_CHARACTERS and len(lines) > 1 else lines

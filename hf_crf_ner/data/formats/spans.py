@@ -107,8 +107,12 @@ def locate_spans(
 
 def _by_stored_text(plain: _Counting, spans: Sequence[Span], place: str, findings: Findings) -> list[Entity | None]:
     """The counting that fits most spans goes first, since in repetitive text a wrong one fits a few by chance."""
-    countings = [plain, *(_Counting(plain.text, unit, end) for end, unit in product(SPAN_ENDS, OFFSET_UNITS))]
-    results = [(counting, [counting.locate(span) for span in spans]) for counting in countings]
+    results = []
+    for unit, span_end in [(plain.unit, plain.span_end), *product(OFFSET_UNITS, SPAN_ENDS)]:
+        counting = _Counting(plain.text, unit, span_end)
+        results.append((counting, [counting.locate(span) for span in spans]))
+        if None not in results[-1][1]:
+            break
     results.sort(key=lambda result: result[1].count(None))
     entities: list[Entity | None] = []
     for index in range(len(spans)):

@@ -11,11 +11,12 @@ from typing import Any
 from hf_crf_ner.data.document import Document
 from hf_crf_ner.data.findings import InputError
 from hf_crf_ner.data.formats import records
-from hf_crf_ner.data.formats.source import MAX_NESTING, ReadOptions, Source, brief, check_size
+from hf_crf_ner.data.formats.source import ReadOptions, Source, brief
 from hf_crf_ner.data.tagged import read_tag
 from hf_crf_ner.model.entity import Entity
 
 SAMPLE_ROWS = 200
+MAX_LISTED_CHARACTERS = 10_000  # in the cells of one row that list entities
 _TITLE_ROWS = 20
 _BETWEEN_VALUES = (r"[;；|\r\n]", r"[,，、]", r"[/\s]")  # tried in turn, so that a value may hold the later ones
 _NO_VALUE = ("", "-", "—", "/", "无", "n/a", "na", "nan", "null", "none")
@@ -49,6 +50,8 @@ def read(rows: Iterable[Row], name: str, source: Source) -> Iterator[Document]:
     header = [cell.strip() for cell in head[header_row][1]]
     sample = [_padded(cells, len(header)) for _, cells in head[header_row + 1 :]]
     body = _body(chain(head[header_row + 1 :], rows), header, text_column, source)
+    if sample and not any(row[text_column].strip() for row in sample):
+        raise NoTable(f"{name}: the column {header[text_column]!r} is empty. Name the text's column with --text_field.")
     id_column = _column(header, options.id_field, records.ID_FIELDS)
     labels_column = None if options.ignore_labels else _column_of_spans(header, sample, options)
     if labels_column is not None:
@@ -57,7 +60,7 @@ def read(rows: Iterable[Row], name: str, source: Source) -> Iterator[Document]:
 
     types = {} if options.ignore_labels else _type_columns(header, sample, text_column, id_column, name, source)
     for place, cells in body:
-        identifier = "" if id_column is None else cells[id_column].strip()
+        identifier = "" if id_column is None else re.sub(r"^(\d+)\.0$", r"\1", cells[id_column].strip())
         document = Document(identifier, cells[text_column], labelled=bool(types), place=place)
         _find_entities(document, [(label, cells[column]) for column, label in types.items()], source)
         yield document
@@ -88,7 +91,9 @@ def _find_header(rows: Sequence[list[str]], name: str, options: ReadOptions) -> 
     if len(rows) > at + 1 and not options.text_field:
         header, sample = rows[at], [_padded(row, len(rows[at])) for row in rows[at + 1 :]]
         column = max(range(len(header)), key=lambda column: sum(len(row[column]) for row in sample))
-        others = [other for other in range(len(header)) if other != column]
+        others = [
+            other for other in range(len(header)) if other != column and not all(row[other].isdigit() for row in sample)
+        ]
         is_data = any(_share_found([header], column, other) for other in others if header[other].strip())
         if not is_data and any(_share_found(sample, column, other) for other in others):
             return at, column
@@ -154,7 +159,7 @@ def _type_columns(
 
 
 def _share_found(rows: Sequence[Sequence[str]], text: int, column: int) -> float:
-    found = [value in row[text] for row in rows for value in _values(row[column], row[text])]
+    found = [value in row[text] for row in rows for value in _values(row[column][:MAX_LISTED_CHARACTERS], row[text])]
     return sum(found) / max(len(found), 1)
 
 
@@ -171,7 +176,10 @@ def _values(cell: str, text: str, separators: Sequence[str] = _BETWEEN_VALUES) -
 
 def _find_entities(document: Document, cells: Sequence[tuple[str, str]], source: Source) -> None:
     text = document.text
-    check_size(len(text) * sum(len(cell) for _, cell in cells) // MAX_NESTING**2, document.where)
+    if sum(len(cell) for _, cell in cells) > MAX_LISTED_CHARACTERS:
+        raise InputError(
+            f"{document.where}: its entities pass the limit of {MAX_LISTED_CHARACTERS:,} characters. Split it."
+        )
     listed = Counter((label, value) for label, cell in cells for value in _values(cell, text))
     places = {value: _occurrences(value, text) for _, value in listed}
     for (label, value), times in listed.items():

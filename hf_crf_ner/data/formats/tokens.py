@@ -59,9 +59,11 @@ class TagReader:
             return tag
         if tag:
             self.reading.unreadable(
-                "Tag of no known scheme, read as O",
-                f"{place_of(index)}: {brief(tag)}",
-                "Write tags like B-PER, I-PER and O; or see --tag_column, --entities_field, --tag_names, or --task pos for a plain tag a word.",
+                "tag of no known scheme",
+                "read as O",
+                place_of(index),
+                brief(tag),
+                "Write tags like B-PER, I-PER and O, or see --tag_column, --entities_field, --tag_names and --task.",
             )
         else:
             self.reading.findings.add("Token with no tag, read as O", place_of(index), "Give it a tag.")
