@@ -21,12 +21,15 @@ from hf_crf_ner.model.windows import pad_batch
 try:
     import onnx
     from onnxruntime.quantization import quantize_dynamic
+    from onnxruntime.transformers.optimizer import FusionOptions, optimize_by_fusion
 except ImportError as error:
     raise InputError('export needs the onnx extra: pip install "hf-crf-ner[onnx]"') from error
 
 WEIGHTS = f"{GRAPH}.data"  # beside a graph that would pass the 2 GB that one ONNX file holds
 _LARGEST_SINGLE_FILE = 1_900_000_000
 _OPSET = 18
+_FUSABLE = ("bert", "electra", "roberta", "xlm-roberta")  # the encoders whose layers are exactly BERT's
+_QUANTIZED = ["MatMul", "Attention", "LSTM", "Gather"]
 _TRACED_LENGTHS = (9, 4)  # uneven, so that no shortcut for a batch without padding is traced
 _CHECKED_LENGTHS = ((1,), (37,), (5, 5, 5), (1, 37, 510))
 # The root-mean-square error of a row's emissions, as a share of their own size.
@@ -65,7 +68,8 @@ def write_graph(model: Any, tokenizer: Any, folder: Path) -> float:
         except RuntimeError as error:
             raise InputError(f"this model cannot be exported: {str(error).splitlines()[0]}") from error
         weights = WEIGHTS if folder_bytes(Path(scratch)) > _LARGEST_SINGLE_FILE else None
-        onnx.save(onnx.load(traced), folder / GRAPH, save_as_external_data=bool(weights), location=weights)
+        graph = _fuse_layers(onnx.load(traced), model.config.encoder_config)
+        onnx.save(graph, folder / GRAPH, save_as_external_data=bool(weights), location=weights)
     return _check(model, tokenizer, folder, "float32")
 
 
@@ -74,13 +78,26 @@ def quantize_graph(model: Any, tokenizer: Any, folder: Path) -> float:
     with _quiet():
         graph = onnx.load(folder / GRAPH)
         (folder / WEIGHTS).unlink(missing_ok=True)
+        types = {"DefaultTensorType": onnx.TensorProto.FLOAT}  # onnx cannot infer what a fused node gives
         # With the full range, sums overflow on CPUs that lack VNNI.
-        quantize_dynamic(graph, folder / GRAPH, ["MatMul", "LSTM", "Gather"], per_channel=True, reduce_range=True)
+        quantize_dynamic(graph, folder / GRAPH, _QUANTIZED, per_channel=True, reduce_range=True, extra_options=types)
     return _check(model, tokenizer, folder, "int8")
 
 
 def folder_bytes(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def _fuse_layers(graph: Any, encoder: Any) -> Any:
+    """Each layer of a BERT as seven of onnxruntime's own nodes, which spares the passes between its products."""
+    if encoder is None or encoder.model_type not in _FUSABLE or encoder.is_decoder:
+        return graph
+    options = FusionOptions("bert")
+    options.enable_embed_layer_norm = False  # it guesses which table is which from their sizes
+    fused = optimize_by_fusion(graph, "bert", encoder.num_attention_heads, encoder.hidden_size, options)
+    fused.topological_sort()
+    fused.model.opset_import.append(onnx.helper.make_opsetid("com.microsoft", 1))
+    return fused.model
 
 
 def _check(model: Any, tokenizer: Any, folder: Path, precision: str) -> float:

@@ -40,7 +40,7 @@ def assert_exports(model, tokenizer, folder):
     ("architecture", "settings"),
     [
         ("bert-crf", {"head": "softmax", "tokenization": "subword"}),
-        ("bert-bilstm-crf", {}),
+        ("bert-bilstm-crf", {"context_layers": ["bilstm", "attention", "cnn", "idcnn"]}),
         ("bilstm-crf", {"lstm_layers": 2, "lexicon": True}),
         ("idcnn-crf", {"repeats": 2, "max_seq_length": 64}),
         ("bilstm-crf", {"context_layers": ["cnn", "attention", "bilstm"], "head": "span"}),
@@ -70,6 +70,8 @@ def unigram_tokenizer():
     ("kind", "make_tokenizer", "settings"),
     [
         ("xlm-roberta", unigram_tokenizer, {}),
+        ("roberta", unigram_tokenizer, {"hidden_act": "gelu_new"}),
+        ("electra", bert_tokenizer, {"embedding_size": 16}),
         ("modernbert", bert_tokenizer, {"local_attention": 16, "global_attn_every_n_layers": 2}),
         ("deberta-v2", bert_tokenizer, {"relative_attention": True, "position_buckets": 16, "pos_att_type": ["c2p"]}),
     ],

@@ -108,7 +108,7 @@ def test_int8_without_data_says_that_f1_is_unmeasured(trained, exported, capsys)
 
 
 @pytest.mark.parametrize("int8", [False, True])
-def test_a_transformer_with_separate_weights_leaves_no_path_or_scrap(backbone, tmp_path, monkeypatch, int8):
+def test_a_transformer_with_separate_weights_is_fused_and_leaves_no_path(backbone, tmp_path, monkeypatch, int8):
     monkeypatch.setattr(graph, "_LARGEST_SINGLE_FILE", 0)
     export_model(build_model("bert-bilstm-crf", tickets(9), backbone)[0], tmp_path / "first", int8=int8)
     folder = (tmp_path / "first").rename(tmp_path / "moved")
@@ -117,6 +117,8 @@ def test_a_transformer_with_separate_weights_leaves_no_path_or_scrap(backbone, t
     for name, data in contents(folder).items():
         assert not [path for path in (tmp_path, backbone, ROOT, sys.prefix) if f"{path}".encode() in data], name
     assert len(list(load(folder)([TEXT, TEXT * 2]))) == 2
+    operators = [node.op_type for node in graph.onnx.load(folder / "model.onnx").graph.node]
+    assert operators.count("QAttention" if int8 else "Attention") == 2 and ("MatMul" in operators) != int8
 
 
 def test_a_wrong_graph_replaces_nothing(trained, exported, monkeypatch):
