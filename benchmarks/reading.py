@@ -54,7 +54,7 @@ def run(corpora: str | Path | None = None, repeats: int = 3) -> list[dict[str, A
                     "input": f"MSRA train x{copies}",
                     "bare_loop_cpu_s": round(bare, 2),
                     "convert_cpu_s": round(seconds, 2),
-                    "target_cpu_s": round(3 * bare + 1, 2),
+                    "target_cpu_s": round(3 * bare + 1, 2) if copies == 1 else None,
                     "convert_peak_mb": round(int(peak_kilobytes) / 1024, 1),
                 }
             )

@@ -39,6 +39,14 @@ def test_columns_read_alike_however_they_are_saved(tmp_path, content):
     assert spans(save(tmp_path, content)) == EXPECTED
 
 
+@pytest.mark.parametrize("ids", [["s1", "s1", "s1", "s2", "s2"], ["s1", "", "", "s2", ""]])
+def test_a_column_of_sentence_ids_stands_in_for_blank_lines(tmp_path, ids):
+    rows = [f"{name},{row.replace(' ', ',')}\n" for name, row in zip(ids, filter(None, CLEAN.split("\n")), strict=True)]
+    path = save(tmp_path, "sentence,word,tag\n" + "".join(rows), "data.csv")
+    assert spans(path) == EXPECTED
+    assert [document.id for document in read(path)[0]] == ["s1", "s2"]
+
+
 def test_documents_have_running_ids_and_places(tmp_path):
     documents, findings = read(save(tmp_path, CLEAN))
     assert [(d.id, d.place.rpartition("/")[2]) for d in documents] == [

@@ -27,6 +27,7 @@ class Layout:
     token: int
     tags: list[int]  # the columns that hold tags; the last one is read
     positioned: bool
+    sentence_ids: bool  # in the first column, as data frames have in place of blank lines
 
 
 def split_row(line: str, separator: str) -> list[str]:
@@ -110,14 +111,19 @@ def _has_foreign_tags(rows: Sequence[list[str]]) -> bool:
 def _layout(source: Source, separator: str, rows: Sequence[list[str]], tags: list[int]) -> Layout:
     options, width = source.options, len(rows[0])
     body = rows[1:] or rows  # the first row may be a header
-    token = int(width > 2 and tags[0] > 1 and all(WORD_NUMBER.fullmatch(row[0]) for row in body))
+    spare_column = width > 2 and tags[0] > 1
+    repeats = sum(after[0] in (before[0], "") for before, after in pairwise(body))
+    sentence_ids = spare_column and 2 * repeats >= len(body) and any(map(str.isdigit, rows[0][0] + body[0][0]))
+    token = int(sentence_ids or (spare_column and all(WORD_NUMBER.fullmatch(row[0]) for row in body)))
     if options.task == "pos" and width > 2:
         tags = [_CONLLU_POS if token and width == _CONLLU_WIDTH else token + 1]
     if options.token_column:
         token = _index(options.token_column, "--token_column", width, source)
     if options.tag_column:
         tags = [_index(options.tag_column, "--tag_column", width, source)]
-    return Layout(separator, width, token, tags, _is_positioned([row[token] for row in body]))
+    return Layout(
+        separator, width, token, tags, _is_positioned([row[token] for row in body]), sentence_ids and token > 0
+    )
 
 
 def _index(column: int, option: str, width: int, source: Source) -> int:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, compress, count, pairwise
+from itertools import accumulate, chain, compress, count, groupby, pairwise
 from operator import itemgetter, not_
 from typing import IO, NamedTuple
 
@@ -81,7 +81,15 @@ def sentences(source: Source, layout: Layout, tag_columns: Sequence[int]) -> Ite
             sentence = _without_comments(sentence, source, first)
         if sentence.rows:
             first = False
-            yield sentence
+            yield from _by_sentence_id(sentence) if layout.sentence_ids else [sentence]
+
+
+def _by_sentence_id(block: Sentence) -> Iterator[Sentence]:
+    """Divide rows that end in their sentence's id, which may be given on its first row only."""
+    ids = list(accumulate((row[-1] for row in block.rows), lambda before, given: given or before))
+    for identifier, group in groupby(range(len(ids)), ids.__getitem__):
+        indices = list(group)
+        yield Sentence([block.rows[i][:-1] for i in indices], [block.lines[i] for i in indices], {"id": identifier})
 
 
 def _blocks(source: Source, parser: "_RowParser") -> Iterator[tuple[int, list[tuple[str, ...]]]]:
@@ -161,11 +169,11 @@ class _RowParser(dict[str, tuple[str, ...]]):
         tagged = whole and (self.plain_tags or read_tag(tags[0]))
         if line.startswith("#") and not tagged and line.rstrip(layout.separator) != "#":
             return line.rstrip("\t"), _COMMENT
-        if layout.token and (number := WORD_NUMBER.fullmatch(cells[0])) and number[1]:
+        if layout.token and not layout.sentence_ids and (number := WORD_NUMBER.fullmatch(cells[0])) and number[1]:
             return line, _COMMENT
         if layout.positioned and (match := POSITIONED.fullmatch(token)):
             token = match[1]
-        return token.removeprefix("\ufeff") or token, *tags
+        return token.removeprefix("\ufeff") or token, *tags, *cells[: layout.sentence_ids]
 
     def _rejoined(self, cells: list[str]) -> list[str]:
         """Where spaces separate the columns, extra cells are a token with spaces in it: `New York B-LOC`."""
