@@ -86,7 +86,7 @@ def sentences(source: Source, layout: Layout, tag_columns: Sequence[int]) -> Ite
 
 def _by_sentence_id(block: Sentence) -> Iterator[Sentence]:
     """Divide rows that end in their sentence's id, which may be given on its first row only."""
-    ids = list(accumulate((row[-1] for row in block.rows), lambda before, given: given or before))
+    ids: list[str] = [*accumulate([row[-1] for row in block.rows], lambda before, given: given or before)]
     for identifier, group in groupby(range(len(ids)), ids.__getitem__):
         indices = list(group)
         yield Sentence([block.rows[i][:-1] for i in indices], [block.lines[i] for i in indices], {"id": identifier})
