@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, chain, compress, count, groupby, pairwise
+from itertools import chain, compress, count, groupby, pairwise
 from operator import itemgetter, not_
 from typing import IO, NamedTuple
 
@@ -86,7 +86,9 @@ def sentences(source: Source, layout: Layout, tag_columns: Sequence[int]) -> Ite
 
 def _by_sentence_id(block: Sentence) -> Iterator[Sentence]:
     """Divide rows that end in their sentence's id, which may be given on its first row only."""
-    ids: list[str] = [*accumulate([row[-1] for row in block.rows], lambda before, given: given or before)]
+    ids = [row[-1] for row in block.rows]
+    for index in range(1, len(ids)):
+        ids[index] = ids[index] or ids[index - 1]
     for identifier, group in groupby(range(len(ids)), ids.__getitem__):
         indices = list(group)
         yield Sentence([block.rows[i][:-1] for i in indices], [block.lines[i] for i in indices], {"id": identifier})
