@@ -12,7 +12,7 @@ FAULTS = ["漏油", "异响", "过热", "报警"]
 CHARACTERS = (
     "冷却泵水风机液压模块主轴电漏油异响过热报警巡检正常发现今日已处理号甲乙方张三李四额定更换和志出字样肝脾。，："
 )
-TINY = {"embedding_size": 16, "bigram_size": 8, "context_size": 16}
+TINY = {"embedding_size": 16, "bigram_size": 8, "context_size": 16, "embedding_dropout": 0.1}
 TINY_ENCODER = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
 
 

@@ -1,6 +1,7 @@
 """`hf-crf-ner distill`."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from hf_crf_ner.cli.options import read_options
@@ -34,7 +35,10 @@ def run(args: argparse.Namespace) -> None:
     args = with_config_file(args, args.config)
     check_output_dir(options := training_options(args))
     findings = Findings(args.strict)
-    splits, raw = load_splits(args, findings), list(read_documents(args.raw, read_options(args), findings))
+    splits, raw = (
+        load_splits(args, findings),
+        list(read_documents(args.raw, replace(read_options(args), ignore_labels=True), findings)),
+    )
     teacher = load_model(args.teacher).to(process_state().device)
     cache = Path(args.teacher_cache or Path(args.output_dir, "teacher_cache"))
     with process_state().main_process_first():  # the others then find the cache

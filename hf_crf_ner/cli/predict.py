@@ -3,6 +3,7 @@
 import argparse
 from collections import deque
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from hf_crf_ner.cli.options import add_read_arguments, add_write_arguments, read_options
@@ -10,7 +11,7 @@ from hf_crf_ner.cli.tagging import RANK, add_model_arguments, refuse_to_replace_
 from hf_crf_ner.data.document import Document
 from hf_crf_ner.data.findings import Findings, InputError
 from hf_crf_ner.data.reading import labelled_only, read_documents
-from hf_crf_ner.data.writing import OUTPUT_FORMATS, write_conlleval, write_documents
+from hf_crf_ner.data.writing import OUTPUT_FORMATS, output_format, write_conlleval, write_documents
 from hf_crf_ner.evaluation.highlight import highlight_terminal, write_highlights
 
 
@@ -26,14 +27,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     is_html = args.output and Path(args.output).suffix.lower() in (".html", ".htm")
-    form = args.output_format or ("html" if is_html else None)
+    form = args.output_format or ("html" if is_html else output_format(args.output))
     refuse_to_replace_input(args)
     if form == "html" and not args.output:
         raise InputError("give -o, the page to write")
     if args.highlight and args.output and form != "html":
         raise InputError("--highlight prints to the terminal; for a file, use -o with a name that ends in .html")
     findings = Findings(args.strict)
-    documents: Iterable[Document] = read_documents(args.input, read_options(args), findings)
+    options = replace(read_options(args), ignore_labels=form != "conlleval")
+    documents: Iterable[Document] = read_documents(args.input, options, findings)
     if form == "conlleval":
         documents = labelled_only(documents, findings, require_entities=False)
     results: Iterable[tuple[Document, Document, float]] = tag_documents(documents, args)

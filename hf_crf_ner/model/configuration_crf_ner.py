@@ -8,6 +8,7 @@ from transformers import AutoConfig, PreTrainedConfig
 FORMAT_VERSION = 1
 HEADS = ("crf", "softmax", "span")
 CONTEXT_LAYERS = ("bilstm", "idcnn", "cnn", "attention")
+DROPOUTS = ("token_dropout", "bigram_dropout", "embedding_dropout", "context_dropout", "dropout")
 
 
 def _list(*values: Any) -> Any:
@@ -28,6 +29,7 @@ class CrfNerConfig(PreTrainedConfig):
     vocab_size: int = 0
     embedding_size: int = 100
     bigram_size: int = 50
+    bigram_min_count: int = 4  # in the training data, for a bigram to get a vector
     bigram_count: int = 0
     lexicon_size: int = 50
     lexicon_count: int = 0
@@ -35,17 +37,18 @@ class CrfNerConfig(PreTrainedConfig):
     lexicon_longest: int = 0
     ngram_window: int = 0  # above 0, sum the n-grams this far to each side, each with a table for its distance
     token_dropout: float = 0.05  # the share of tokens and bigrams read as unknown in training
-    bigram_dropout: float = 0.3
+    bigram_dropout: float = 0.5
+    embedding_dropout: float = 0.5  # between the embedder and the context layers
 
     context_layers: list[str] = _list()
     context_size: int = 128  # of each direction of a BiLSTM, and of the convolutions
     lstm_layers: int = 1
     kernel_size: int = 3
-    dilations: list[int] = _list(1, 2, 4, 8, 1)
+    dilations: list[int] = _list(1, 2, 4, 8)
     repeats: int = 1
     attention_heads: int = 4
     context_dropout: float = 0.1
-    dropout: float = 0.5  # after the embedder and before the head
+    dropout: float = 0.3  # before the head
 
     head: str = "crf"
     score_temperature: float = 1.0
@@ -79,19 +82,21 @@ class CrfNerConfig(PreTrainedConfig):
                 raise ValueError(f"expected {name} of at least 1, got {getattr(self, name)}")
         if min(self.dilations, default=0) < 1:
             raise ValueError(f"expected dilations of at least 1, got {self.dilations}")
-        for name in ("dropout", "context_dropout", "token_dropout", "bigram_dropout"):
+        for name in DROPOUTS:
             if not 0 <= getattr(self, name) < 1:
                 raise ValueError(f"expected {name} from 0 to below 1, got {getattr(self, name)}")
 
 
 class BertCrfConfig(CrfNerConfig):
     model_type = "bert-crf"
+    embedding_dropout: float = 0.1
     dropout: float = 0.1
 
 
 class BertBilstmCrfConfig(CrfNerConfig):
     model_type = "bert-bilstm-crf"
     context_layers: list[str] = _list("bilstm")
+    embedding_dropout: float = 0.1
     dropout: float = 0.1
 
 
@@ -109,4 +114,5 @@ class EmbeddingCrfConfig(CrfNerConfig):
     model_type = "embedding-crf"
     ngram_window: int = 2
     embedding_size: int = 32
-    dropout: float = 0.0
+    bigram_min_count: int = 2
+    bigram_dropout: float = 0.1

@@ -7,6 +7,18 @@ from .configuration_crf_ner import CrfNerConfig
 from .ngram_index import shifted
 
 
+class Dropout(nn.Dropout):
+    """On a CPU, takes its mask from random bytes, eight to a draw: `nn.Dropout` would cost more than a layer."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not (self.training and self.p and input.is_cpu):
+            return super().forward(input) if self.training else input
+        draws = torch.empty(input.numel() // 8 + 1, dtype=torch.int64).random_(-(2**63), None)
+        dropped = min(round(256 * self.p), 255)
+        kept = draws.view(torch.uint8)[: input.numel()].view(input.shape) >= dropped
+        return input * kept.to(input.dtype).mul_(256 / (256 - dropped))
+
+
 class Bilstm(nn.Module):
     """Two one-way LSTMs a layer, one over rows reversed within their length: exact, and faster than packing."""
 
@@ -16,7 +28,7 @@ class Bilstm(nn.Module):
         sizes = [size] + [self.size] * (config.lstm_layers - 1)
         self.rightwards = nn.ModuleList(nn.LSTM(inputs, config.context_size) for inputs in sizes)
         self.leftwards = nn.ModuleList(nn.LSTM(inputs, config.context_size) for inputs in sizes)
-        self.dropout = nn.Dropout(config.context_dropout)
+        self.dropout = Dropout(config.context_dropout)
 
     def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
         batch, length = mask.shape
@@ -29,7 +41,7 @@ class Bilstm(nn.Module):
 
         # Autocast crashes oneDNN's LSTM on some CPUs.
         with torch.autocast("cpu", enabled=False):
-            hidden = hidden.transpose(0, 1).to(next(self.parameters()).dtype).contiguous()
+            hidden = hidden.transpose(0, 1).to(self.rightwards[0].weight_ih_l0.dtype).contiguous()
             for depth, (rightwards, leftwards) in enumerate(zip(self.rightwards, self.leftwards, strict=True)):
                 hidden = self.dropout(hidden) if depth else hidden
                 hidden = torch.cat([rightwards(hidden)[0], reverse(leftwards(reverse(hidden))[0])], -1)
@@ -45,7 +57,7 @@ class Convolution(nn.Module):
         self.distances = [(tap - config.kernel_size // 2) * dilation for tap in range(config.kernel_size)]
         self.norm = nn.LayerNorm(size)
         self.filters = nn.Linear(config.kernel_size * size, size)
-        self.dropout = nn.Dropout(config.context_dropout)
+        self.dropout = Dropout(config.context_dropout)
 
     def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
         visible = self.norm(hidden) * mask[..., None]
@@ -79,7 +91,7 @@ class Attention(nn.Module):
         self.norm = nn.LayerNorm(size)
         self.query_key_value = nn.Linear(size, 3 * self.heads * self.head_size)
         self.output = nn.Linear(self.heads * self.head_size, size)
-        self.dropout = nn.Dropout(config.context_dropout)
+        self.dropout = Dropout(config.context_dropout)
 
     def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
         projected = self.query_key_value(self.norm(hidden)).reshape(*mask.shape, 3, self.heads, self.head_size)

@@ -1,15 +1,17 @@
 """A linear-chain CRF layer whose constraints follow from its tag names."""
 
+import math
+import operator
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from .kernels import Transitions, forward_backward, viterbi
-from .posterior import Posterior
+from .kernels_array import sum_chains
 from .semirings import Array, namespace, widen
 from .tags import legal_moves, parse_tags
 
@@ -22,76 +24,101 @@ def _at_least_float32(tensor: Tensor) -> Tensor:
 
 def _as_array(tensor: Tensor) -> Array:
     """What the kernels take. On a CPU that is a numpy view, whose small steps cost far less."""
-    tensor = _at_least_float32(tensor.detach())
-    return tensor.numpy() if tensor.is_cpu else tensor
+    tensor = _at_least_float32(tensor)
+    return tensor.numpy(force=True) if tensor.is_cpu else tensor.detach()
+
+
+def _as_tensor(array: Array) -> Tensor:
+    return torch.from_numpy(array) if isinstance(array, np.ndarray) else array
 
 
 class Packing:
-    """The unmasked positions of a batch, end to end. Making one is the only wait for a GPU, once a batch."""
+    """The unmasked positions of a batch, end to end."""
 
     def __init__(self, shape: Sequence[int], mask: Tensor | None) -> None:
         self.shape = (shape[0], shape[1])
-        kept = np.ones(self.shape, bool) if mask is None else mask.bool().cpu().numpy()
-        lengths = kept.sum(1)
+        kept = np.ones(self.shape, bool) if mask is None else mask.numpy(force=True).astype(bool, copy=False)
         self.positions = kept.ravel().nonzero()[0]
-        self.rows = lengths.nonzero()[0]  # those that have a chain
-        self.bounds = np.zeros(len(self.rows) + 1, np.int64)
-        lengths[self.rows].cumsum(out=self.bounds[1:])
+        edges = self.positions.searchsorted(np.arange(shape[0] + 1) * shape[1])
+        self.is_whole = 0 < len(self.positions) == kept.size
+        self.rows = np.arange(shape[0]) if self.is_whole else (edges[1:] > edges[:-1]).nonzero()[0]  # with a chain
+        self.bounds = edges if len(self.rows) == shape[0] else np.append(edges[self.rows], edges[-1])
 
     def pack(self, padded: Array) -> Array:
         """[batch, length, ...] to a new [positions, ...]."""
         flat = padded.reshape(self.shape[0] * self.shape[1], *padded.shape[2:])
         return flat.take(self.positions, 0) if isinstance(flat, np.ndarray) else flat[self.positions]
 
-    def unpack(self, packed: Array, fill: float, dtype: Any = None) -> Tensor:
+    def unpack(self, packed: Array, fill: float) -> Tensor:
         """[positions, ...] to [batch, length, ...]."""
-        shape = (self.shape[0] * self.shape[1], *packed.shape[1:])
-        flat = namespace(packed).full(shape, fill, dtype=packed.dtype, device=packed.device)
-        flat[self.positions] = packed
-        return torch.as_tensor(flat.reshape(*self.shape, *shape[1:]), dtype=dtype)
+        flat = packed
+        if not self.is_whole:
+            shape = (self.shape[0] * self.shape[1], *packed.shape[1:])
+            flat = namespace(packed).full(shape, fill, dtype=packed.dtype, device=packed.device)
+            flat[self.positions] = packed
+        return _as_tensor(flat.reshape(*self.shape, *packed.shape[1:]))
+
+
+class _Chains(NamedTuple):
+    """A batch as the kernels take it. `path` is the labelled tags, if the loss is to be theirs."""
+
+    packing: Packing
+    emissions: Array
+    between: Array
+    path: Array = None
 
 
 class _LogPartition(torch.autograd.Function):
-    """log Z, less the score of `path` if one is given. Its gradient is the marginals, so no tape runs through time."""
+    """log Z, less the score of a path if there is one. The gradient is the marginals: no tape runs through time.
+
+    The tensors after `chains` are what it was made from, and so what the gradient goes to.
+    """
 
     @staticmethod
-    def forward(ctx: Any, crf: "CRF", packing: Packing, path: Array, emissions: Tensor, *_weights: Tensor) -> Tensor:
-        packed, between = crf._kernel_inputs(emissions, packing)
-        posterior = forward_backward(packed, packing.bounds, between)
-        xp, result = namespace(packed), posterior.log_z
-        ctx.packing, ctx.posterior, ctx.path = packing, posterior, path
+    def forward(ctx: Any, chains: _Chains, *_emissions_start_between_end: Tensor) -> Tensor:
+        packing, emissions, between, path = chains
+        ctx.packing, ctx.dtype, ctx.used = packing, emissions.dtype, None
+        ctx.posterior = forward_backward(emissions, packing.bounds, between)
+        xp, states, result = namespace(emissions), len(between), ctx.posterior.log_z
         if path is not None:
-            moves = widen(between[xp.roll(path, 1), path])
-            moves[packing.bounds[:-1]] = 0
-            result = result - _sum_chains(moves + packed[np.arange(len(path)), path], packing.bounds)
+            # Flat indices of what the path uses. A chain's first tag takes the spare transition at the end.
+            cells, moves = xp.arange(0, len(path) * states, states, device=path.device) + path, path + 0
+            moves[1:] += path[:-1] * states
+            moves[packing.bounds[:-1]] = states * states
+            weights = xp.concatenate([between.ravel(), xp.zeros_like(between[0, :1])])
+            result = result - sum_chains(widen(emissions.take(cells)) + weights.take(moves), packing.bounds)
+            ctx.used = cells, moves
         by_row = xp.zeros(packing.shape[0], dtype=result.dtype, device=result.device)
         by_row[packing.rows] = result
-        return torch.as_tensor(by_row)
+        # Two values of log Z may cancel, so they stay wide; a loss does not need to.
+        return _as_tensor(by_row if path is None else xp.asarray(by_row, dtype=emissions.dtype))
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, by_row: Tensor) -> tuple[Tensor | None, ...]:
-        packing, posterior, path = ctx.packing, ctx.posterior, ctx.path
-        firsts, lasts = packing.bounds[:-1], packing.bounds[1:] - 1
-        weights = _as_array(by_row)[packing.positions // packing.shape[1]]
-        emissions = posterior.marginals * weights[:, None]
-        # In torch: numpy's matrix product would start threads of its own that then compete with torch's.
-        in_torch = Posterior(*map(torch.as_tensor, posterior[:-1]), posterior.semiring)
-        between = _as_array(in_torch.count_transitions(torch.as_tensor(weights)))
-        if path is not None:
-            xp, states = namespace(path), len(between)
-            emissions[np.arange(len(path)), path] -= weights
-            weights[firsts] = 0
-            between -= xp.bincount(path[:-1] * states + path[1:], weights[1:], states * states).reshape(states, -1)
-        gradients = emissions[firsts].sum(0), between, emissions[lasts].sum(0)
-        return None, None, None, packing.unpack(emissions, 0), *map(torch.as_tensor, gradients)
+        if torch.is_grad_enabled():
+            raise NotImplementedError("the CRF has no second derivative")
+        packing, posterior, xp = ctx.packing, ctx.posterior, namespace(ctx.posterior.marginals)
+        weights = xp.asarray(_as_array(by_row), dtype=ctx.dtype)[packing.positions // packing.shape[1]]
+        emissions = xp.asarray(posterior.marginals, dtype=ctx.dtype, copy=True)
+        emissions *= weights[:, None]
+        between = posterior.count_transitions(weights, _product)
+        if ctx.used:
+            cells, moves = ctx.used
+            emissions.ravel()[cells] -= weights
+            between -= _tally(moves, weights, len(between) ** 2 + 1)[:-1].reshape(between.shape)
+        gradients = emissions[packing.bounds[:-1]].sum(0), between, emissions[packing.bounds[1:] - 1].sum(0)
+        return None, packing.unpack(emissions, 0), *(_as_tensor(xp.asarray(g, dtype=ctx.dtype)) for g in gradients)
 
 
-def _sum_chains(values: Array, bounds: np.ndarray) -> Array:
-    if isinstance(values, np.ndarray):
-        return np.add.reduceat(values, bounds[:-1])
-    chains = torch.as_tensor(np.repeat(np.arange(len(bounds) - 1), np.diff(bounds)), device=values.device)
-    return values.new_zeros(len(bounds) - 1).index_add_(0, chains, values)
+def _product(left: Array, right: Array) -> Array:
+    """In torch: numpy would start threads of its own, which then compete with torch's."""
+    return _as_array(_as_tensor(left) @ _as_tensor(right))
+
+
+def _tally(indices: Array, weights: Array, size: int) -> Array:
+    if isinstance(indices, np.ndarray):
+        return np.bincount(indices, weights, size)
+    return weights.new_zeros(size).index_add_(0, indices, weights)
 
 
 class CRF(nn.Module):
@@ -127,32 +154,30 @@ class CRF(nn.Module):
 
     def constrained(self) -> Transitions:
         """The weights as the kernels take them, with -inf for what is illegal."""
-        weights = map(_as_array, (self.start_transitions, self.transitions, self.end_transitions))
-        return Transitions(
-            *(
-                weight + namespace(weight).asarray(penalty, device=weight.device)
-                for weight, penalty in zip(weights, self._penalties, strict=True)
-            )
-        )
+        weights, penalties = list(map(_as_array, self._weights())), self._penalties
+        if not isinstance(weights[0], np.ndarray):
+            penalties = Transitions(*(torch.as_tensor(penalty, device=weights[0].device) for penalty in penalties))
+        return Transitions(*map(operator.add, weights, penalties))
+
+    def _weights(self) -> tuple[Tensor, Tensor, Tensor]:
+        return self.start_transitions, self.transitions, self.end_transitions
 
     def nll(self, emissions: Tensor, tags: Tensor, mask: Tensor | None = None) -> Tensor:
         """-log P(tags), [batch]. A tag of -100 means any tag."""
         packing = self._packing(emissions, mask, tags)
-        path = packing.pack(_as_array(tags.long()))
-        unknown = path == IGNORED
-        broken = path[((path < 0) & ~unknown) | (path >= len(self.tags))]
-        if len(broken):
-            raise ValueError(f"expected tags from 0 to {len(self.tags) - 1}, or {IGNORED}, got {int(broken[0])}")
-        if unknown.any():
+        tags = tags.to(emissions.device, torch.int64)
+        path = packing.pack(_as_array(tags))
+        if len(path) and (path.min() < 0 or path.max() >= len(self.tags)):
+            if len(broken := path[((path < 0) & (path != IGNORED)) | (path >= len(self.tags))]):
+                raise ValueError(f"expected tags from 0 to {len(self.tags) - 1}, or {IGNORED}, got {int(broken[0])}")
             allowed = (tags[..., None] == torch.arange(len(self.tags), device=tags.device)) | (tags[..., None] < 0)
-            labelled = self._log_z(emissions.masked_fill(~allowed, -torch.inf), packing)
-            loss = self._log_z(emissions, packing) - labelled
+            loss = self.log_ratio(emissions, emissions.masked_fill(~allowed, -torch.inf), mask)
         else:
             loss = self._log_z(emissions, packing, path)
-        if emissions.is_cpu and (_as_array(loss) == np.inf).any():
-            row = int(loss.isposinf().nonzero()[0])
+        if math.inf in (losses := loss.tolist()):
+            row = losses.index(math.inf)
             warnings.warn(f"the tags of row {row} break the scheme, so their loss is infinite", stacklevel=2)
-        return loss.to(_result_type(emissions))
+        return loss
 
     def log_ratio(self, emissions: Tensor, labelled: Tensor, mask: Tensor | None = None) -> Tensor:
         """log Z(emissions) - log Z(labelled), [batch]: the loss where `labelled` is the emissions plus supervision."""
@@ -177,13 +202,15 @@ class CRF(nn.Module):
         if not len(packing.rows):
             return torch.zeros_like(emissions, dtype=_result_type(emissions))
         packed, between = self._kernel_inputs(emissions, packing)
-        return packing.unpack(forward_backward(packed, packing.bounds, between).marginals, 0, _result_type(emissions))
+        return packing.unpack(forward_backward(packed, packing.bounds, between).marginals, 0).to(
+            _result_type(emissions)
+        )
 
     def _log_z(self, emissions: Tensor, packing: Packing, path: Array = None) -> Tensor:
-        weights = self.start_transitions, self.transitions, self.end_transitions
         if not len(packing.rows):  # zeros that every weight is part of, as distributed training requires
-            return emissions[:, :0].sum((1, 2)) + sum(weight[:0].sum() for weight in weights)
-        return _LogPartition.apply(self, packing, path, emissions, *weights)
+            return emissions[:, :0].sum((1, 2)).to(_result_type(emissions)) + sum(w[:0].sum() for w in self._weights())
+        chains = _Chains(packing, *self._kernel_inputs(emissions, packing), path)
+        return _LogPartition.apply(chains, emissions, *self._weights())
 
     def _kernel_inputs(self, emissions: Tensor, packing: Packing) -> tuple[Array, Array]:
         transitions = self.constrained()

@@ -52,7 +52,7 @@ class Decoded:
     def _along_path(self, posterior: Posterior) -> tuple[np.ndarray, np.ndarray]:
         """log P(state) and log P(state | the state before), for the path's state at each position."""
         path, positions = self.path, np.arange(len(self.path))
-        alone = np.log(posterior.marginals[positions, path] + _TINY)
+        alone = np.log(posterior.marginals[positions, path].astype(float) + _TINY)
         given = alone.copy()
         given[1:] = np.log(posterior.pair_probabilities(positions[1:], path[:-1], path[1:]) + _TINY) - alone[:-1]
         given[self.bounds[:-1]] = alone[self.bounds[:-1]]

@@ -25,8 +25,9 @@ class Transitions(NamedTuple):
 
     def add_ends(self, emissions: Array, bounds: np.ndarray) -> Array:
         """Fold the start and end weights into `emissions`, in place."""
-        emissions[bounds[:-1]] += self.start
-        emissions[bounds[1:] - 1] += self.end
+        firsts, lasts = (0, -1) if len(bounds) == 2 else (bounds[:-1], bounds[1:] - 1)  # plain indices are quicker
+        emissions[firsts] += self.start
+        emissions[lasts] += self.end
         return emissions
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,8 @@ try:  # a model from the Hub runs without numba
     import numba
 except ImportError:
     numba = None  # type: ignore[assignment]
+
+_ONE = np.uint64(1)
 
 
 def _compiled(function: Callable) -> Any:
@@ -25,41 +27,54 @@ def _compiled(function: Callable) -> Any:
         return numba.njit(**options)(function)
 
 
+class _Layout(NamedTuple):
+    """The legal moves: a dense block from the states with many successors, and then the others one by one."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    sources: np.ndarray
+    targets: np.ndarray
+
+
 @lru_cache(maxsize=16)
-def _layout(legal_bytes: bytes, states: int) -> tuple[np.ndarray, ...]:
-    """The states with many successors and those successors, a dense block; then the other moves, one by one."""
+def _layout(legal_bytes: bytes, states: int) -> tuple[_Layout, np.ndarray, np.ndarray]:
+    """With the flat indices of the block's weights and of the others'."""
     legal = np.frombuffer(legal_bytes, bool).reshape(states, states)
     wide = legal.sum(1) > 2
-    indices = np.flatnonzero(wide), np.flatnonzero(legal[wide].any(0)), *np.nonzero(legal & ~wide[:, None])
-    return tuple(index.astype(np.uint64) for index in indices)  # unsigned, so that indexing needs no sign check
+    rows, columns = np.flatnonzero(wide), np.flatnonzero(legal[wide].any(0))
+    sources, targets = np.nonzero(legal & ~wide[:, None])
+    layout = _Layout(*(index.astype(np.uint64) for index in (rows, columns, sources, targets)))  # no sign checks
+    return layout, rows[:, None] * states + columns, sources * states + targets
 
 
-def _sparse(transitions: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
-    rows, columns, sources, targets = _layout((transitions != -np.inf).tobytes(), len(transitions))
-    return rows, columns, weights.take(rows, 0).take(columns, 1), sources, targets, weights[sources, targets]
+def _moves(transitions: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+    layout, block, others = _layout((transitions != -np.inf).tobytes(), len(transitions))
+    return *layout, weights.take(block), weights.take(others)
 
 
 @_compiled
 def _sum_product(forward: Any, ratios: Any, marginals: Any, log_z: Any, bounds: Any, moves: Any, scratch: Any) -> bool:
-    """`forward` comes in as exp(emissions), `ratios` and `marginals` as zeros."""
-    rows, columns, block, sources, targets, weights = moves
+    """`forward` comes in as exp(emissions); the other outputs are only room."""
+    rows, columns, sources, targets, block, weights = moves
     states = forward.shape[1]
     for chain in range(len(log_z)):
-        first, last = bounds[chain], bounds[chain + 1] - 1
-        scale = 1.0
-        for t in range(first, last + 1):
-            if t > first:  # `ratios` holds the arriving weight until the way back
+        first, last = np.uint64(bounds[chain]), np.uint64(bounds[chain + 1] - 1)
+        scale, log_z[chain] = 1.0, 0.0
+        for t in range(first, last + _ONE):
+            for state in range(states):  # `ratios` holds the arriving weight until the way back
+                ratios[t, state] = 0.0
+            if t > first:
                 for column in range(len(columns)):
                     scratch[column] = 0.0
                 for row in range(len(rows)):
-                    value = forward[t - 1, rows[row]]
+                    value = forward[t - _ONE, rows[row]]
                     if value != 0.0:
                         for column in range(len(columns)):
                             scratch[column] += value * block[row, column]
                 for column in range(len(columns)):
                     ratios[t, columns[column]] = scratch[column]
                 for move in range(len(weights)):
-                    ratios[t, targets[move]] += forward[t - 1, sources[move]] * weights[move]
+                    ratios[t, targets[move]] += forward[t - _ONE, sources[move]] * weights[move]
                 for state in range(states):
                     forward[t, state] *= ratios[t, state]
             total = 0.0
@@ -78,28 +93,28 @@ def _sum_product(forward: Any, ratios: Any, marginals: Any, log_z: Any, bounds: 
                 log_z[chain] += np.log(scale)
                 scale = 1.0
 
-        for state in range(states):
-            marginals[last, state] = forward[last, state]
-        for t in range(last, first, -1):
+        onward = np.ones(states)  # for each state, its marginal over its forward value
+        for back in range(last + _ONE - first):
+            t = last - np.uint64(back)
             for state in range(states):
-                ratios[t, state] = marginals[t, state] / (ratios[t, state] + 1e-300)
+                marginal = forward[t, state] * onward[state]
+                marginals[t, state], onward[state] = marginal, 0.0
+                ratios[t, state] = marginal / (ratios[t, state] + 1e-300) if t > first else 0.0
             for column in range(len(columns)):
                 scratch[column] = ratios[t, columns[column]]
             for row in range(len(rows)):
                 total = 0.0
                 for column in range(len(columns)):
                     total += block[row, column] * scratch[column]
-                marginals[t - 1, rows[row]] = total
+                onward[rows[row]] = total
             for move in range(len(weights)):
-                marginals[t - 1, sources[move]] += weights[move] * ratios[t, targets[move]]
-            for state in range(states):
-                marginals[t - 1, state] *= forward[t - 1, state]
+                onward[sources[move]] += weights[move] * ratios[t, targets[move]]
     return True
 
 
 @_compiled
 def _max_product(emissions: Any, best: Any, path: Any, bounds: Any, moves: Any, into: Any, scratch: Any) -> None:
-    rows, columns, block, sources, targets, weights = moves
+    rows, columns, sources, targets, block, weights = moves
     states = best.shape[1]
     impossible = np.float32(-np.inf)
     for chain in range(len(bounds) - 1):
@@ -139,8 +154,8 @@ def _max_product(emissions: Any, best: Any, path: Any, bounds: Any, moves: Any, 
 def _forward_backward(emissions: np.ndarray, bounds: np.ndarray, transitions: np.ndarray) -> Posterior | None:
     """In the scaled arithmetic; None if that came close to underflow."""
     forward, weights = np.exp(emissions, dtype=np.float64), np.exp(transitions, dtype=np.float64)
-    ratios, marginals, log_z = np.zeros(forward.shape), np.zeros(forward.shape), np.zeros(len(bounds) - 1)
-    exact = _sum_product(forward, ratios, marginals, log_z, bounds, _sparse(transitions, weights), weights[0].copy())
+    ratios, marginals, log_z = np.empty_like(forward), np.empty_like(emissions), np.empty(len(bounds) - 1)
+    exact = _sum_product(forward, ratios, marginals, log_z, bounds, _moves(transitions, weights), weights[0].copy())
     return Posterior(log_z, marginals, forward, ratios, weights, SCALED) if exact else None
 
 
@@ -148,7 +163,7 @@ def _viterbi(emissions: np.ndarray, bounds: np.ndarray, transitions: np.ndarray)
     path = np.empty(len(emissions), np.int64)
     into = np.zeros((len(transitions) + 1, len(transitions)), transitions.dtype)
     into[:-1] = transitions.T
-    moves = _sparse(transitions, transitions)
+    moves = _moves(transitions, transitions)
     _max_product(emissions, np.empty_like(emissions), path, bounds, moves, into, into[0].copy())
     return path
 

@@ -19,7 +19,7 @@ from .configuration_crf_ner import (
     EmbeddingCrfConfig,
     IdcnnCrfConfig,
 )
-from .context import LAYERS
+from .context import LAYERS, Dropout
 from .embedders import TableEmbedder
 from .encoding import TextEncoder
 from .heads import Head
@@ -79,7 +79,8 @@ class CrfNerModel(PublishableModel):
         for name in config.context_layers:
             self.context.append(layer := LAYERS[name](config, size))
             size = layer.size
-        self.dropout = nn.Dropout(config.dropout)
+        self.embedding_dropout = Dropout(config.embedding_dropout if config.context_layers else 0)
+        self.dropout = Dropout(config.dropout)
         self.head = Head(config, size)
         self.post_init()
 
@@ -138,10 +139,10 @@ class CrfNerModel(PublishableModel):
     def emissions(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         """[batch, length, chains * states], for right-padded rows."""
         hidden = self.embedder(input_ids=input_ids, attention_mask=attention_mask)
-        hidden = self.dropout(hidden if isinstance(hidden, Tensor) else hidden[0])
+        hidden = self.embedding_dropout(hidden if isinstance(hidden, Tensor) else hidden[0])
         for layer in self.context:
             hidden = layer(hidden, attention_mask)
-        return self.head(self.dropout(hidden) if self.context else hidden)
+        return self.head(self.dropout(hidden))
 
     def forward(
         self,

@@ -1,5 +1,7 @@
 """What forward-backward knows about a batch of chains."""
 
+import operator
+from collections.abc import Callable
 from typing import NamedTuple
 
 from .semirings import SCALED, Array, Semiring
@@ -23,11 +25,13 @@ class Posterior(NamedTuple):
         arriving = times(self.forward[positions - 1, before], self.transitions[before, after])
         return self.semiring.probability(times(arriving, self.ratios[positions, after]))
 
-    def count_transitions(self, weights: Array) -> Array:
+    def count_transitions(self, weights: Array, product: Callable[[Array, Array], Array] = operator.matmul) -> Array:
         """Expected uses of each transition, [states, states]; one that ends at a position counts its weight."""
         forward, ratios, weights = self.forward[:-1], self.ratios[1:], weights[1:, None]
         if self.semiring is SCALED:
-            return (forward * weights).T @ ratios * self.transitions
+            if len(weights) and weights.min() == weights.max():  # as for a sum or a mean
+                return product(forward.T, ratios) * self.transitions * weights[0]
+            return product((forward * weights).T, ratios) * self.transitions
         counts = 0 * self.semiring.probability(self.transitions.clip(None, 0))
         step = _PAIRS_AT_ONCE // len(counts) ** 2 + 1
         for low in range(0, len(forward), step):

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 Array = Any  # a numpy array or a torch tensor
+_PAIRS_IN_CACHE = 1 << 17
 
 
 def namespace(array: Array) -> Any:
     """numpy or torch, whichever made `array`."""
-    return np if isinstance(array, np.ndarray) else sys.modules["torch"]
+    return np if isinstance(array, np.ndarray | np.generic) else sys.modules["torch"]
 
 
 def _has_float64(array: Array) -> bool:
@@ -32,7 +33,7 @@ class Semiring(NamedTuple):
     probability: Callable[[Array], Array]
     times: Callable[[Array, Array], Array]
     divide: Callable[[Array, Array], Array]
-    total: Callable[[Array, int], Array]  # along an axis
+    total: Callable[[Array], Array]  # of each row, [rows, 1], and at least `nearly_zero`
     dot: Callable[[Array, Array], Array]  # [rows, states] with [states, states]
     nearly_zero: float  # a divisor in place of zero, so that an impossible state stays impossible and not NaN
 
@@ -50,28 +51,34 @@ def _log(values: Array) -> Array:
         return namespace(values).log(values)
 
 
-def _sum(values: Array, axis: int) -> Array:
-    return values.sum(axis)
+def _total(ufunc: np.ufunc, method: str, nearly_zero: float) -> Callable[[Array], Array]:
+    def total(rows: Array) -> Array:
+        if isinstance(rows, np.ndarray):
+            return ufunc.reduce(rows, 1, None, None, True, nearly_zero)
+        return getattr(rows, method)(1, keepdim=True).clamp(min=nearly_zero)
+
+    return total
 
 
-def _max(values: Array, axis: int) -> Array:
-    return np.maximum.reduce(values, axis) if isinstance(values, np.ndarray) else values.amax(axis)
-
-
-def _logsumexp(values: Array, axis: int) -> Array:
-    return np.logaddexp.reduce(values, axis) if isinstance(values, np.ndarray) else values.logsumexp(axis)
-
-
-def _in_logs(total: Callable[[Array, int], Array]) -> Semiring:
+def _in_logs(ufunc: np.ufunc, method: str) -> Semiring:
     def dot(rows: Array, matrix: Array) -> Array:
-        return total(rows.T[:, :, None] + matrix[:, None], 0)  # the leading axis is the quickest to reduce
+        if not isinstance(rows, np.ndarray):
+            return getattr(rows[:, :, None] + matrix, method)(1)
+        count, states = rows.shape
+        if count > 1 and count * states * states > _PAIRS_IN_CACHE:
+            return np.concatenate([dot(rows[: count // 2], matrix), dot(rows[count // 2 :], matrix)])
+        pairs = rows.T.repeat(states).reshape(states, count, states)  # the layout that numpy reduces fastest
+        pairs += matrix[:, None]
+        return ufunc.reduce(pairs)
 
-    return Semiring(_same, _same, _exp, operator.add, operator.sub, total, dot, -1e30)
+    return Semiring(_same, _same, _exp, operator.add, operator.sub, _total(ufunc, method, -1e30), dot, -1e30)
 
 
-SCALED = Semiring(_exp, _log, _same, operator.mul, operator.truediv, _sum, operator.matmul, 1e-300)
-LOG = _in_logs(_logsumexp)
-MAX = _in_logs(_max)
+SCALED = Semiring(
+    _exp, _log, _same, operator.mul, operator.truediv, _total(np.add, "sum", 1e-300), operator.matmul, 1e-300
+)
+LOG = _in_logs(np.logaddexp, "logsumexp")
+MAX = _in_logs(np.maximum, "amax")
 
 # SCALED is several times faster than LOG, and as exact while no product leaves float64's range: it cannot while
 # weights stay within e^±115 (1e±50) and no possible state's share of a step falls below 1e-100.

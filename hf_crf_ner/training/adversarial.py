@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 
-def adversarial_step(step: Callable[[], Tensor], embeddings: torch.nn.Module, epsilon: float) -> Tensor:
-    """Run a training `step`, then again with each text's embeddings moved by `epsilon` along their gradient."""
+def adversarial_step(step: Callable[[], Tensor], embeddings: torch.nn.Module, mask: Tensor, epsilon: float) -> Tensor:
+    """Run `step`, then again with each text's embeddings moved along their gradient, by `epsilon` times their norm."""
     gradients: list[Tensor] = []
 
     def record(_module: torch.nn.Module, _inputs: tuple, output: Tensor) -> None:
@@ -15,7 +15,8 @@ def adversarial_step(step: Callable[[], Tensor], embeddings: torch.nn.Module, ep
 
     def perturb(_module: torch.nn.Module, _inputs: tuple, output: Tensor) -> Tensor:
         direction = torch.nn.functional.normalize(gradients[0].float().flatten(1), eps=1e-20).nan_to_num(0)
-        return output + (epsilon * direction).view_as(output).to(output.dtype)
+        norms = (output.detach().float() * mask.to(output.device)[..., None]).flatten(1).norm(dim=1, keepdim=True)
+        return output + (epsilon * norms * direction).view_as(output).to(output.dtype)
 
     with embeddings.register_forward_hook(record):
         loss = step()

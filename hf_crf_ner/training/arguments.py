@@ -27,7 +27,7 @@ class Techniques:
     class_weighting: float = option(0.0, "Weigh mistakes on a type by (commonest type's count / its count) ** this.")
     oversampling: float = option(0.0, "Repeat a text (commonest type's count / its rarest type's) ** this times.")
     entity_swap: float = option(0.0, "In each epoch, swap this share of the entities for others of their type.")
-    fgm_epsilon: float = option(0.0, "Also train on each text's embeddings moved this far in the worst direction.")
+    fgm_epsilon: float = option(0.0, "Also train on embeddings moved the worst way by this share of their norm.")
     unlabelled_share: float = option(0.5, "Of the entities in partly labelled texts, the share that is not marked.")
     overwrite_output_dir: bool = option(False, "Replace a model and checkpoints that are in --output_dir.")
 
@@ -54,22 +54,24 @@ _WITH_TRANSFORMER = {
     "early_stopping_patience": 3,
 }
 _FROM_NOTHING = {
-    "learning_rate": 4e-3,
-    "crf_learning_rate": 2e-2,
+    "learning_rate": 1.5e-2,
+    "crf_learning_rate": 0.3,
     "per_device_train_batch_size": 32,
     "num_train_epochs": 15,
-    "warmup_steps": 0.03,
-    "weight_decay": 0.01,
+    "warmup_steps": 0.05,
+    "weight_decay": 0.1,
     "early_stopping_patience": 10,
+    "entity_swap": 0.3,
+    "recall_margin": 0.5,
 }
 RECIPES: dict[str, dict[str, Any]] = {
     "bert-crf": _WITH_TRANSFORMER,
     "bert-bilstm-crf": _WITH_TRANSFORMER,
     "bilstm-crf": _FROM_NOTHING,
     "idcnn-crf": _FROM_NOTHING,
-    "embedding-crf": _FROM_NOTHING,
+    "embedding-crf": _FROM_NOTHING | {"learning_rate": 1e-2, "num_train_epochs": 10},
 }
-_FEWEST_STEPS = {True: 250, False: 600}  # with and without a transformer
+_FEWEST_STEPS = {True: 150, False: 600}  # with and without a transformer
 _MOST_EPOCHS = 100
 
 

@@ -46,7 +46,6 @@ def build_model(
     backbone_layers: int | None = None,
     vectors: str | None = None,
     lexicon: str | None = None,
-    bigram_min_count: int = 1,
     seed: int = 42,
     **settings: Any,
 ) -> tuple[Any, Any]:
@@ -86,8 +85,7 @@ def build_model(
             if not architecture.startswith("bert"):
                 if backbone or backbone_layers:
                     raise InputError(f"{architecture} has no transformer. Use bert-crf, or --vectors for its table.")
-                tables = bigram_min_count, vectors, lexicon
-                model, tokenizer = build_table_model(model_class, texts, tokenization, settings, *tables)
+                model, tokenizer = build_table_model(model_class, texts, tokenization, settings, vectors, lexicon)
             elif vectors or lexicon:
                 raise InputError("--vectors and --lexicon are for the models without a transformer")
             else:

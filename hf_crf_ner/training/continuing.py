@@ -7,11 +7,12 @@ import numpy as np
 import torch
 
 from hf_crf_ner.data.findings import InputError
+from hf_crf_ner.model.configuration_crf_ner import DROPOUTS
 from hf_crf_ner.model.heads import Head
 from hf_crf_ner.model.tags import parse_tags
 from hf_crf_ner.training.loading import load_model
 
-_CHANGEABLE = {"dropout", "context_dropout", "token_dropout", "bigram_dropout", "max_seq_length"}
+_CHANGEABLE = {*DROPOUTS, "max_seq_length"}
 _NEW_STATE_BIAS = -8.0  # so that the model predicts as before until it has learnt a new type
 
 

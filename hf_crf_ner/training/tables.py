@@ -10,6 +10,7 @@ import torch
 
 from hf_crf_ner.data.findings import InputError, logger
 from hf_crf_ner.model.backbones import token_settings
+from hf_crf_ner.model.embedders import FREQUENCY_BANDS
 from hf_crf_ner.model.encoding import TextEncoder
 from hf_crf_ner.model.modeling_crf_ner import text_encoder
 from hf_crf_ner.model.ngram_index import ngram_keys
@@ -19,10 +20,11 @@ from hf_crf_ner.training.vectors import read_vectors
 MAX_BIGRAMS = 60_000  # the commonest; every row costs time at every step of training
 LONGEST_WORD = 8
 MAX_CATEGORIES = 255
+_PRETRAINED_SCALE = 0.3  # the standard deviation that pretrained vectors are brought to
 
 
-def read_lexicon(source: str) -> dict[str, str]:
-    """Word to category, from `word [count] [category]` lines, separated by tabs or else spaces, or from jieba."""
+def read_lexicon(source: str) -> dict[str, tuple[int, str]]:
+    """Each word's count and category, from `word [count] [category]` lines (tabs or spaces), or from jieba."""
     path = Path(source)
     if source == "jieba" and not path.exists():
         package = find_spec("jieba")
@@ -34,8 +36,14 @@ def read_lexicon(source: str) -> dict[str, str]:
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8; save it as UTF-8") from None
     rows = (line.strip().split("\t" if "\t" in line else None) for line in lines if line.strip())
-    words = {word: "" if not rest or rest[-1].isdigit() else rest[-1] for word, *rest in rows}
-    if len(set(words.values())) > MAX_CATEGORIES:
+    words = {
+        word: (
+            int(rest[0]) if rest and rest[0].isdecimal() else 1,
+            rest[-1] if rest and not rest[-1].isdecimal() else "",
+        )
+        for word, *rest in rows
+    }
+    if len({category for _, category in words.values()}) > MAX_CATEGORIES:
         raise InputError(
             f"{path} has over {MAX_CATEGORIES} categories; expected `word [count] [category]` on each line"
         )
@@ -52,10 +60,11 @@ def _bigram_keys(encoder: TextEncoder, texts: Sequence[str], min_count: int) -> 
     return keys[commonest[counts[commonest] >= min_count]]
 
 
-def _lexicon_entries(encoder: TextEncoder, words: dict[str, str]) -> tuple[np.ndarray, np.ndarray, int]:
-    """Distinct keys, their categories from 1, and the tokens of the longest word."""
-    tokens, names = encoder(list(words)), {name: index for index, name in enumerate(sorted(set(words.values())), 1)}
-    lengths, categories = np.diff(tokens.bounds), np.array([names[name] for name in words.values()])
+def _lexicon_entries(encoder: TextEncoder, words: dict[str, tuple[int, str]]) -> tuple[np.ndarray, np.ndarray, int]:
+    """Distinct keys, their entries, and the tokens of the longest word."""
+    tokens, (counts, names) = encoder(list(words)), zip(*words.values(), strict=True)
+    bands = (np.log(np.array(counts, float).clip(1)) / np.log(5)).astype(int).clip(None, FREQUENCY_BANDS - 1)
+    lengths, entries = np.diff(tokens.bounds), 1 + np.unique(names, return_inverse=True)[1] * FREQUENCY_BANDS + bands
     keys = np.zeros(len(words), np.int64)
     longest = min(LONGEST_WORD, int(lengths.max(initial=0)))
     for length, ending in enumerate(ngram_keys(torch.from_numpy(tokens.ids)[None], longest), 1):
@@ -63,7 +72,7 @@ def _lexicon_entries(encoder: TextEncoder, words: dict[str, str]) -> tuple[np.nd
     if too_long := int((lengths > longest).sum()):
         logger.info("The lexicon's %s words of over %d tokens are not matched.", f"{too_long:,}", longest)
     keys, first = np.unique(keys, return_index=True)
-    return keys[keys > 0], categories[first][keys > 0], longest
+    return keys[keys > 0], entries[first][keys > 0], longest
 
 
 def build_table_model(
@@ -71,7 +80,6 @@ def build_table_model(
     texts: Sequence[str],
     tokenization: str,
     settings: dict[str, Any],
-    bigram_min_count: int,
     vectors: str | None,
     lexicon: str | None,
 ) -> tuple[Any, Any]:
@@ -94,17 +102,20 @@ def build_table_model(
     tokenizer = vocabulary.tokenizer()
     encoder = text_encoder(tokenizer)
     config.update(token_settings(tokenizer))
-    bigrams = _bigram_keys(encoder, texts, bigram_min_count) if config.bigram_size else torch.empty(0)
+    bigrams = _bigram_keys(encoder, texts, config.bigram_min_count) if config.bigram_size else torch.empty(0)
     config.bigram_count = len(bigrams)
     if words:
-        word_keys, categories, config.lexicon_longest = _lexicon_entries(encoder, words)
-        config.lexicon_count, config.lexicon_categories = len(word_keys), int(categories.max(initial=0))
+        word_keys, entries, config.lexicon_longest = _lexicon_entries(encoder, words)
+        config.lexicon_count, config.lexicon_categories = (
+            len(word_keys),
+            int(entries.max(initial=0)) // FREQUENCY_BANDS + 1,
+        )
 
     model = model_class(config)
     if config.bigram_count:
         model.embedder.bigram_index.fill(bigrams, torch.arange(1, len(bigrams) + 1))
     if config.lexicon_count:
-        model.embedder.lexicon.index.fill(torch.from_numpy(word_keys), torch.from_numpy(categories))
+        model.embedder.lexicon.index.fill(torch.from_numpy(word_keys), torch.from_numpy(entries))
     if pretrained:
         _copy_vectors(model.embedder.tokens, list(vocabulary.ids)[: config.vocab_size], pretrained)
     return model, tokenizer
@@ -115,4 +126,4 @@ def _copy_vectors(table: Any, tokens: list[str], vectors: dict[str, np.ndarray])
     found = {index: vectors.get(token, vectors.get(token.lower())) for index, token in enumerate(tokens)}
     rows = {index: vector for index, vector in found.items() if vector is not None}
     stacked = torch.from_numpy(np.stack(list(rows.values())))
-    table.weight[list(rows)] = stacked * (table.pretrained_scale / stacked.std().clamp(min=1e-6))
+    table.weight[list(rows)] = stacked * (_PRETRAINED_SCALE / stacked.std().clamp(min=1e-6))

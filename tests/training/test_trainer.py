@@ -17,12 +17,13 @@ from hf_crf_ner import NerTrainer, build_model
 from hf_crf_ner.data.document import regions_outside
 from hf_crf_ner.data.findings import InputError
 from hf_crf_ner.data.writing import write_documents
+from hf_crf_ner.model.configuration_crf_ner import DROPOUTS
 from hf_crf_ner.model.entity import Entity
 from hf_crf_ner.training.calibration import fit_temperature
 from hf_crf_ner.training.loading import load_model
 
 DOCUMENTS, UNSEEN = tickets(120), tickets(40, seed=1)
-NO_DROPOUT = dict.fromkeys(["dropout", "context_dropout", "token_dropout", "bigram_dropout"], 0.0)
+NO_DROPOUT = dict.fromkeys(DROPOUTS, 0.0)
 
 
 def small(architecture="idcnn-crf", documents=DOCUMENTS, **options):
@@ -88,7 +89,7 @@ def launch_two(*arguments, cwd):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    launcher = f"-m accelerate.commands.launch --multi_gpu --num_processes 2 --main_process_ip 127.0.0.1 --main_process_port {port}"
+    launcher = f"-m accelerate.commands.launch --multi_gpu --num_processes 2 --main_process_port {port}"
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
     done = subprocess.run(
         [sys.executable, *launcher.split(), *arguments], cwd=cwd, env=environment, capture_output=True, text=True
@@ -235,9 +236,9 @@ def test_plain_training_arguments_are_followed(tmp_path):
 
 
 def test_the_rate_halves_on_a_plateau(tmp_path):
-    options = {"lr_scheduler_type": "reduce_lr_on_plateau", "learning_rate": 1e-6, "head_learning_rate": 1e-6}
-    trainer = train(small(), DOCUMENTS[:16], tmp_path, UNSEEN, max_steps=3, crf_learning_rate=1e-6, **options)
-    assert trainer.optimizer.param_groups[0]["lr"] == 5e-7
+    options = {"lr_scheduler_type": "reduce_lr_on_plateau", "learning_rate": 1e-7, "head_learning_rate": 1e-7}
+    trainer = train(small(), DOCUMENTS[:16], tmp_path, UNSEEN, max_steps=3, crf_learning_rate=1e-7, **options)
+    assert trainer.optimizer.param_groups[0]["lr"] == 5e-8
 
 
 def test_a_frozen_backbone_stays(backbone, tmp_path):
