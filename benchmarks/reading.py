@@ -1,15 +1,12 @@
-"""How fast `convert` reads MSRA's train file, beside a bare loop, and how it grows with ten times the input.
+"""How fast `convert` reads MSRA's train file, beside a bare loop, and how it grows with ten times the input."""
 
-python benchmarks/reading.py CORPORA_FOLDER
-"""
-
-import json
 import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
+
+from benchmarks.common import Bench, Rows
 
 BARE_LOOP = """
 import sys
@@ -38,18 +35,16 @@ def _measure(program: str, *arguments: Path, repeats: int) -> tuple[float, str]:
     return min(seconds), done.stdout
 
 
-def run(corpora: str | Path | None = None, repeats: int = 3) -> list[dict[str, Any]]:
-    """A row for each size of input. `corpora` defaults to NER_CORPORA."""
-    data = Path(corpora or os.environ["NER_CORPORA"], "msra", "msra_train_bio.txt").read_bytes().rstrip(b"\n") + b"\n\n"
-    rows = []
+def run(bench: Bench) -> Rows:
+    data = (bench.corpora / "msra" / "msra_train_bio.txt").read_bytes().rstrip(b"\n") + b"\n\n"
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "train.txt"), Path(folder, "train.jsonl")
         for copies in (1, 10):
             source.write_bytes(data * copies)
-            times = repeats if copies == 1 else 1
+            times = 3 if copies == 1 else 1
             bare, _ = _measure(BARE_LOOP, source, repeats=times)
             seconds, peak_kilobytes = _measure(CONVERT, source, target, repeats=times)
-            rows.append(
+            yield (
                 {
                     "input": f"MSRA train x{copies}",
                     "bare_loop_cpu_s": round(bare, 2),
@@ -58,9 +53,3 @@ def run(corpora: str | Path | None = None, repeats: int = 3) -> list[dict[str, A
                     "convert_peak_mb": round(int(peak_kilobytes) / 1024, 1),
                 }
             )
-    return rows
-
-
-if __name__ == "__main__":
-    for row in run(sys.argv[1] if sys.argv[1:] else None):
-        print(json.dumps(row))

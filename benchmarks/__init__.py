@@ -1,0 +1,1 @@
+"""Measures hf_crf_ner beside its peers, on real corpora. See `python -m benchmarks --help`."""

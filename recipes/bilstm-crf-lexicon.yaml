@@ -1,0 +1,7 @@
+# The most accurate recipe with no transformer at prediction. Needs `pip install jieba`.
+architecture: bilstm-crf
+vectors: google-bert/bert-base-chinese
+embedding_size: 256
+freeze_embedder: true
+lexicon: jieba
+learning_rate: 0.01
