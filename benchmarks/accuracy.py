@@ -6,7 +6,7 @@ from benchmarks.common import BERT, RECIPES, Bench, Rows, results, texts_of
 from hf_crf_ner.data.splitting import split_documents
 from hf_crf_ner.data.writing import write_documents
 from hf_crf_ner.model.entity import separate_overlaps
-from hf_crf_ner.training.loading import load_model
+from hf_crf_ner.model.loading import load_model
 
 # For each recipe, the epochs on each corpus where they are not the default.
 RECIPE_EPOCHS = {

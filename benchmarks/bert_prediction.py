@@ -10,7 +10,7 @@ from benchmarks.common import BERT, Bench, Rows, medians, texts_of
 from benchmarks.prediction import same_spans
 from hf_crf_ner.export.exporting import export_model
 from hf_crf_ner.export.runtime import load
-from hf_crf_ner.training.loading import load_model
+from hf_crf_ner.model.loading import load_model
 
 TEXTS = 120
 BARE_BATCH = 8  # of texts sorted by length

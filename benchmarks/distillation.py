@@ -4,7 +4,7 @@ from functools import partial
 
 from benchmarks.common import RECIPES, Bench, Rows, medians, results, texts_of
 from hf_crf_ner.data.writing import write_documents
-from hf_crf_ner.training.loading import load_model
+from hf_crf_ner.model.loading import load_model
 
 LABELLED = {"resume": 500, "cluener": 1000}
 STUDENTS = {"idcnn-crf": ["--architecture", "idcnn-crf"], "idcnn-crf-lexicon": [RECIPES / "idcnn-crf-lexicon.yaml"]}

@@ -8,8 +8,8 @@ from hf_crf_ner.data.document import Document, regions_outside
 from hf_crf_ner.data.writing import write_documents
 from hf_crf_ner.evaluation.errors import analyse_errors
 from hf_crf_ner.model.entity import Entity
+from hf_crf_ner.model.loading import load_model
 from hf_crf_ner.training.audit import audit
-from hf_crf_ner.training.loading import load_model
 
 CORRUPTED_SHARE, TOP = 0.05, 200
 

@@ -13,7 +13,7 @@ from benchmarks.peers import Crfsuite, Textbook
 from hf_crf_ner.evaluation.metrics import score_documents
 from hf_crf_ner.export.exporting import export_model
 from hf_crf_ner.export.runtime import load
-from hf_crf_ner.training.loading import load_model
+from hf_crf_ner.model.loading import load_model
 from hf_crf_ner.training.tables import read_lexicon
 
 

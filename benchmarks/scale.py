@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.common import Bench, Rows, medians, seconds, texts_of
 from hf_crf_ner.export.exporting import export_model
 from hf_crf_ner.export.runtime import load
-from hf_crf_ner.training.loading import load_model
+from hf_crf_ner.model.loading import load_model
 
 PREDICT = """
 import sys

@@ -9,7 +9,7 @@ from hf_crf_ner.cli.quiet import quieten_libraries
 from hf_crf_ner.cli.training_options import add_training_arguments, model_options, training_options
 from hf_crf_ner.data.findings import Findings
 from hf_crf_ner.data.reading import labelled_only, read_documents
-from hf_crf_ner.evaluation.terminal import printable
+from hf_crf_ner.data.terminal import printable
 from hf_crf_ner.model.entity import Entity
 from hf_crf_ner.training.audit import Suspect, audit
 

@@ -15,7 +15,7 @@ from hf_crf_ner.data.findings import SHOWN_PLACES, Finding, Findings, InputError
 from hf_crf_ner.data.reading import labelled_only, read_documents
 from hf_crf_ner.data.split_files import SPLITS, split_named
 from hf_crf_ner.data.statistics import describe_split
-from hf_crf_ner.evaluation.terminal import format_table, printable
+from hf_crf_ner.data.terminal import format_table, printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -20,10 +20,10 @@ from hf_crf_ner.cli.training_options import (
 )
 from hf_crf_ner.data.document import Document
 from hf_crf_ner.data.findings import Findings, InputError, logger
+from hf_crf_ner.model.loading import stored_config
 from hf_crf_ner.model.modeling_crf_ner import ARCHITECTURES
 from hf_crf_ner.training.comparison import Trial, compare_trials, format_comparison, plot_comparison, run_trial
 from hf_crf_ner.training.job import Splits, check_output_dir, finish_training, start_training, with_validation
-from hf_crf_ner.training.loading import stored_config
 
 Recipe = tuple[dict[str, Any], dict[str, Any]]  # model options and training options
 

@@ -16,10 +16,10 @@ from hf_crf_ner.cli.training_options import (
 )
 from hf_crf_ner.data.findings import Findings, logger
 from hf_crf_ner.data.reading import read_documents
+from hf_crf_ner.model.loading import load_model
 from hf_crf_ner.training.comparison import compare_trials, format_comparison, run_trial
 from hf_crf_ner.training.distillation import start_distillation
 from hf_crf_ner.training.job import check_output_dir, finish_training
-from hf_crf_ner.training.loading import load_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

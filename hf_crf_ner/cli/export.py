@@ -6,7 +6,7 @@ from typing import Any
 from hf_crf_ner.cli.options import add_read_arguments, read_options
 from hf_crf_ner.data.findings import Findings
 from hf_crf_ner.data.reading import labelled_only, read_documents
-from hf_crf_ner.evaluation.terminal import format_table
+from hf_crf_ner.data.terminal import format_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from hf_crf_ner.data.findings import InputError, logger
+from hf_crf_ner.data.terminal import printable
 
 # Each is a module of this package with `add_arguments(parser)` and `run(args)`.
 COMMANDS = {
@@ -25,6 +26,11 @@ COMMANDS = {
     "compare": "train or load several models and tabulate them",
     "distill": "train a small model to tag as a large one does",
 }
+_DISK_FULL = (
+    "No space left on device",
+    "PytorchStreamWriter failed writing",
+    "] . unexpected pos",
+)  # the last two: torch
 
 
 class _Parser(argparse.ArgumentParser):
@@ -58,7 +64,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         if os.environ.get("HF_CRF_NER_DEBUG"):
             raise
-        print(f"error: {_one_line(error)}", file=sys.stderr)
+        print(f"error: {printable(_one_line(error))}", file=sys.stderr)
         return 1
     finally:
         logger.removeHandler(handler)
@@ -69,6 +75,8 @@ def _one_line(error: Exception) -> str:
     message = " ".join(str(error).splitlines())
     if isinstance(error, MemoryError) or "out of memory" in message or "can't allocate memory" in message:
         return "out of memory. Use a smaller batch or a shorter --max_seq_length."
+    if any(sign in message for sign in _DISK_FULL):
+        return "the disk is full. What was finished is kept; make room and run the command again."
     if isinstance(error, ValueError | OSError):
         return message
     return f"{type(error).__name__}: {message} (set HF_CRF_NER_DEBUG=1 for the traceback)"

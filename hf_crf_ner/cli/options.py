@@ -16,8 +16,13 @@ def add_read_arguments(parser: argparse.ArgumentParser) -> None:
     add("--encoding", help="such as gb18030 (default: utf-8)")
     add("--strict", action="store_true", help="stop at a broken record or a lost label, instead of counting it")
     add("--task", choices=CHOICES["task"], help="what the labels mark (default: entities)")
-    add("--text_field", metavar="NAME", help="the field or spreadsheet column of the text, or of the tokens")
-    add("--entities_field", metavar="NAME", help="the field of the spans, or of the tags")
+    add(
+        "--text_field",
+        "--text_column_name",
+        metavar="NAME",
+        help="the field or spreadsheet column of the text, or of the tokens",
+    )
+    add("--entities_field", "--label_column_name", metavar="NAME", help="the field of the spans, or of the tags")
     for part, owner in (("id", "record"), ("start", "span"), ("end", "span"), ("label", "span")):
         add(f"--{part}_field", metavar="NAME", help=f"the field of a {owner}'s {part}")
     add("--span_end", choices=CHOICES["span_end"], help="inclusive if a span's end is its last character")

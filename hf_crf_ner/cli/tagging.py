@@ -48,7 +48,7 @@ def open_tagger(name: str, device: str | None = None, **options: Any) -> Tagger:
         return load(name, **options)
 
     from hf_crf_ner.cli.quiet import quieten_libraries
-    from hf_crf_ner.training.loading import load_model
+    from hf_crf_ner.model.loading import load_model
 
     quieten_libraries()
     model = load_model(name)

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
+from hf_crf_ner.data.terminal import printable
+
 MAX_PLACES = 100  # kept for each finding, so that memory stays flat
 SHOWN_PLACES = 5
 
@@ -26,7 +28,8 @@ class Finding:
 
     def __str__(self) -> str:
         more = f"; and {self.count - SHOWN_PLACES:,} more" if self.count > SHOWN_PLACES else ""
-        return f"{self.problem}: {self.count:,} ({'; '.join(self.places[:SHOWN_PLACES])}{more}). {self.advice}"
+        places = printable("; ".join(self.places[:SHOWN_PLACES]))
+        return f"{self.problem}: {self.count:,} ({places}{more}). {self.advice}"
 
 
 class Findings:

@@ -11,8 +11,8 @@ from hf_crf_ner.data.formats.source import Source
 from hf_crf_ner.data.formats.tokens import TagReader
 from hf_crf_ner.data.reading import ReadOptions, read_tag_pairs
 from hf_crf_ner.data.tagged import decode_tags, read_tag
+from hf_crf_ner.data.terminal import display_width, printable
 from hf_crf_ner.evaluation.metrics import share
-from hf_crf_ner.evaluation.terminal import display_width, printable
 
 MODE = (
     "An entity is correct when its start, end and type all match. Malformed tag runs are read as conlleval reads "

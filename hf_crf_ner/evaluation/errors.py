@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from hf_crf_ner.data.document import Document
+from hf_crf_ner.data.terminal import format_table
 from hf_crf_ner.evaluation.bootstrap import f1_interval
 from hf_crf_ner.evaluation.calibration import expected_calibration_error, reliability_bins
 from hf_crf_ner.evaluation.matching import ERROR_KINDS, Match, match_spans
 from hf_crf_ner.evaluation.metrics import SCORE_COLUMNS, Predictions, Span, compare, score_counts, score_row
-from hf_crf_ner.evaluation.terminal import format_table
 
 LENGTH_GROUPS = ("1", "2", "3", "4", "5-8", "9-16", "17+")
 _LONGEST_IN_GROUP = (1, 2, 3, 4, 8, 16)

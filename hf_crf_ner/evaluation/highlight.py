@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hf_crf_ner.data.document import Document
 from hf_crf_ner.data.files import atomic_file
-from hf_crf_ner.evaluation.terminal import printable
+from hf_crf_ner.data.terminal import printable
 from hf_crf_ner.model.entity import Entity
 
 END = -1  # closes the innermost open entity

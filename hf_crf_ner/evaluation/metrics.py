@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from hf_crf_ner.data.document import Document
-from hf_crf_ner.evaluation.terminal import format_table
+from hf_crf_ner.data.terminal import format_table
 from hf_crf_ner.model.entity import Entity
 
 SCORE_COLUMNS = ("precision", "recall", "f1", "support", "predicted", "correct")

@@ -15,8 +15,8 @@ from hf_crf_ner.evaluation.metrics import score_documents
 from hf_crf_ner.export.folder import check_target, write_package, write_settings
 from hf_crf_ner.export.graph import folder_bytes, quantize_graph, write_graph
 from hf_crf_ner.export.runtime import load
+from hf_crf_ner.model.loading import load_model
 from hf_crf_ner.model.tagger import Tagger
-from hf_crf_ner.training.loading import load_model
 
 _TIMED_SECONDS = 0.5  # a shorter pass is repeated
 

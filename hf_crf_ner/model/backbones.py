@@ -54,10 +54,10 @@ def token_settings(tokenizer: Any) -> dict[str, Any]:
     }
 
 
-def backbone_token_settings(name: str, **options: Any) -> dict[str, Any]:
-    """`token_settings` of the tokenizer saved beside a backbone, if there is one."""
+def stored_tokenizer(name: Any, **options: Any) -> Any:
+    """The tokenizer saved beside a model, or None. Where there is none, transformers may make up an empty one."""
     try:
         tokenizer = AutoTokenizer.from_pretrained(name, **options)
     except (OSError, ValueError):
-        return {}
-    return token_settings(tokenizer) if len(tokenizer) > len(tokenizer.all_special_ids) else {}
+        return None
+    return tokenizer if len(tokenizer) > len(tokenizer.all_special_ids) else None

@@ -69,8 +69,8 @@ class TextEncoder:
         # One token a character: the tokenizer is asked once for each character, a hundred times faster on text.
         pattern = (description["pre_tokenizer"] or {}).get("pattern")
         only_specials_added = all(token["special"] for token in description["added_tokens"])
-        by_character = pattern == {"Regex": EVERY_CHARACTER} and only_specials_added
-        self._id_by_code = np.zeros(0x110000, np.int32) if by_character else None  # id + 1, or 0 until asked
+        self.by_character = pattern == {"Regex": EVERY_CHARACTER} and only_specials_added
+        self._id_by_code = np.zeros(0x110000, np.int32) if self.by_character else None  # id + 1; 0 until asked
 
     def __call__(self, texts: Sequence[str]) -> Tokens:
         codes = code_points("".join(texts))

@@ -7,10 +7,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import torch
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoModel, AutoModelForTokenClassification, AutoTokenizer, PreTrainedConfig
+from transformers import AutoConfig, AutoModel, AutoModelForTokenClassification, PreTrainedConfig
 from transformers.utils import ModelOutput
 
-from .backbones import backbone_token_settings, load_backbone, longest_window, without_pooler
+from .backbones import load_backbone, longest_window, stored_tokenizer, token_settings, without_pooler
 from .configuration_crf_ner import (
     BertBilstmCrfConfig,
     BertCrfConfig,
@@ -120,12 +120,16 @@ class CrfNerModel(PublishableModel):
         model, report = super().from_pretrained(name, *args, output_loading_info=True, **options)
         if report["missing_keys"]:
             raise ValueError(f"{name} is damaged or was changed: it has no {min(report['missing_keys'])}")
+        model.stored_tokenizer = stored_tokenizer(
+            name, config=model.config, **hub_options | {"trust_remote_code": False}
+        )
         return (model, report) if wants_report else model
 
     @classmethod
     def _from_backbone(cls, name: str, hub_options: dict[str, Any], options: dict[str, Any]) -> Any:
         encoder_config = options.pop("config", None) or AutoConfig.from_pretrained(name, **hub_options)
-        settings = {"id2label": encoder_config.id2label} | backbone_token_settings(name, **hub_options)
+        tokenizer = stored_tokenizer(name, **hub_options)
+        settings = {"id2label": encoder_config.id2label} | (token_settings(tokenizer) if tokenizer else {})
         own = {field.name for field in fields(CrfNerConfig)} - {"dtype"}
         settings |= {key: options.pop(key) for key in own & options.keys()}
         options.pop("num_labels", None)
@@ -134,7 +138,9 @@ class CrfNerModel(PublishableModel):
         backbone = load_backbone(name, encoder_config, options.pop("backbone_layers", None), **options)
         attention = backbone.config._attn_implementation
         config = cls.config_class(encoder_config=backbone.config, attn_implementation=attention, **settings)
-        return cls(config, backbone).to(backbone.device, backbone.dtype).eval()
+        model = cls(config, backbone).to(backbone.device, backbone.dtype).eval()
+        model.stored_tokenizer = tokenizer
+        return model
 
     def emissions(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         """[batch, length, chains * states], for right-padded rows."""
@@ -194,7 +200,7 @@ class CrfNerModel(PublishableModel):
 
     def pipeline(self, tokenizer: Any = None, **options: Any) -> CrfNerPipeline:
         """Our pipeline for this object; `transformers.pipeline` gives a model object the stock one."""
-        tokenizer = tokenizer or self.tokenizer or AutoTokenizer.from_pretrained(self.name_or_path, config=self.config)
+        tokenizer = tokenizer or self.tokenizer or self.stored_tokenizer
         options = {"device": self.device, "task": "token-classification"} | options
         return CrfNerPipeline(model=self, tokenizer=tokenizer, **options)
 

@@ -17,7 +17,8 @@ def _reference(cls: type) -> str:
 
 class PublishableModel(PreTrainedModel):
     _auto_class = "AutoModel"  # makes transformers copy this folder's code
-    tokenizer: Any = None  # saved with the model, where it is known
+    tokenizer: Any = None  # the one that it was built or trained with, which is saved with it
+    stored_tokenizer: Any = None  # the one that lay beside it. A script may have changed its own, so this replaces none
 
     def save_pretrained(self, save_directory: Any, is_main_process: bool = True, **options: Any) -> None:
         config = self.config
@@ -34,6 +35,8 @@ class PublishableModel(PreTrainedModel):
             return
         if self.tokenizer is not None:
             self.tokenizer.save_pretrained(save_directory)
+        elif self.stored_tokenizer is not None and not Path(save_directory, "tokenizer.json").exists():
+            self.stored_tokenizer.save_pretrained(save_directory)
         card = Path(save_directory, "README.md")
         if not card.exists() or GENERATED.encode() in card.read_bytes():
             model_card(config, self.head.scheme.types).save(card)
@@ -64,4 +67,5 @@ class PublishableModel(PreTrainedModel):
                     card.unlink()
             if revision := commit_options.get("revision"):
                 api.create_branch(repo_id, branch=revision, exist_ok=True)
-            return api.upload_folder(repo_id=repo_id, folder_path=folder, **commit_options)
+            kept = ["tokenizer*"] if self.tokenizer is None and api.file_exists(repo_id, "tokenizer.json") else None
+            return api.upload_folder(repo_id=repo_id, folder_path=folder, ignore_patterns=kept, **commit_options)

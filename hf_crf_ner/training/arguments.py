@@ -62,7 +62,7 @@ _FROM_NOTHING = {
     "weight_decay": 0.1,
     "early_stopping_patience": 10,
     "entity_swap": 0.3,
-    "recall_margin": 0.5,
+    "recall_margin": 0.75,
 }
 RECIPES: dict[str, dict[str, Any]] = {
     "bert-crf": _WITH_TRANSFORMER,
@@ -73,13 +73,18 @@ RECIPES: dict[str, dict[str, Any]] = {
 }
 _FEWEST_STEPS = {True: 150, False: 600}  # with and without a transformer
 _MOST_EPOCHS = 100
+_CONTINUING_RATE = 0.2  # of the recipe's learning rates, so that a trained model keeps what it knows
 
 
-def recipe_arguments(architecture: str, documents: int, can_evaluate: bool, **chosen: Any) -> NerTrainingArguments:
+def recipe_arguments(
+    architecture: str, documents: int, can_evaluate: bool, is_trained: bool, chosen: dict[str, Any]
+) -> NerTrainingArguments:
     """The architecture's recipe, with what the user has `chosen` on top. Small data gets more epochs."""
     values = RECIPES[architecture] | {"logging_strategy": "epoch", "save_total_limit": 2, "hub_strategy": "end"}
     values |= {"dataloader_pin_memory": torch.cuda.is_available(), "ddp_find_unused_parameters": False}
-    if not (torch.cuda.is_available() or torch.accelerator.is_available()):
+    if is_trained:
+        values |= {name: rate * _CONTINUING_RATE for name, rate in values.items() if name.endswith("learning_rate")}
+    if not torch.accelerator.is_available():
         values["use_cpu"] = True  # without it, several processes on a CPU would not find each other
     steps = math.ceil(documents / (values | chosen)["per_device_train_batch_size"])
     fewest = math.ceil(_FEWEST_STEPS[architecture.startswith("bert")] / max(steps, 1))

@@ -6,16 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoTokenizer
 
 from hf_crf_ner.data.document import Document, as_documents
 from hf_crf_ner.data.findings import InputError, logger
-from hf_crf_ner.model.backbones import token_settings
 from hf_crf_ner.model.configuration_crf_ner import CrfNerConfig
 from hf_crf_ner.model.entity import separate_overlaps
+from hf_crf_ner.model.loading import stored_config
 from hf_crf_ner.model.modeling_crf_ner import ARCHITECTURES
 from hf_crf_ner.training.continuing import continue_from
-from hf_crf_ner.training.loading import stored_config
 from hf_crf_ner.training.tables import build_table_model
 from hf_crf_ner.training.tokenization import TOKENIZATIONS, backbone_tokenizer
 
@@ -62,38 +60,44 @@ def build_model(
     documents = as_documents(train)
     types = list(types or ()) or sorted({entity.label for document in documents for entity in document.entities})
     if not types:
-        raise InputError(
-            "the training data has no entity. Is it the labelled export, and in the format it was read as?"
-        )
+        raise InputError("the training data has no entity. Is it the labelled export?")
     if len(types) > MAX_TYPES:
-        raise InputError(
-            f"the data has {len(types):,} entity types and the limit is {MAX_TYPES}. Is the label field right?"
-        )
+        raise InputError(f"the data has {len(types):,} entity types, over {MAX_TYPES}. Is the label field right?")
 
+    texts, has_transformer = [document.text for document in documents], (architecture or "bert").startswith("bert")
+    name = str(backbone or (DEFAULT_BACKBONE if has_transformer else ""))
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        if backbone and "format_version" in stored_config(backbone):
+        if name and "format_version" in stored_config(name):
             if backbone_layers or vectors or lexicon or tokenization != "auto":
-                raise InputError(f"{backbone} is a trained tagger, whose embedder and tokenizer cannot be changed")
-            model, tokenizer = continue_from(backbone, architecture, types, settings)
+                raise InputError(f"{name} is a trained tagger, whose embedder and tokenizer cannot be changed")
+            model, tokenizer = continue_from(name, architecture, texts, types, settings)
         else:
-            architecture = architecture or "bert-crf"
-            labels = settings.get("id2label") or dict(enumerate(["O", *(f"{r}-{t}" for t in types for r in "BI")]))
-            settings |= {"id2label": labels, "label2id": {label: index for index, label in labels.items()}}
-            settings["head"] = settings.get("head") or choose_head(documents)
-            texts, model_class = [document.text for document in documents], ARCHITECTURES[architecture]
-            if not architecture.startswith("bert"):
-                if backbone or backbone_layers:
-                    raise InputError(f"{architecture} has no transformer. Use bert-crf, or --vectors for its table.")
-                model, tokenizer = build_table_model(model_class, texts, tokenization, settings, vectors, lexicon)
-            elif vectors or lexicon:
+            model_class = ARCHITECTURES[architecture or "bert-crf"]
+            settings = _with_labels(settings, types) | {"head": settings.get("head") or choose_head(documents)}
+            if has_transformer and not (vectors or lexicon):
+                model, tokenizer = _build_on_backbone(model_class, texts, tokenization, settings, name, backbone_layers)
+            elif has_transformer:
                 raise InputError("--vectors and --lexicon are for the models without a transformer")
+            elif name or backbone_layers:
+                raise InputError(f"{architecture} has no transformer. Use bert-crf, or --vectors for its table.")
             else:
-                name = str(backbone or DEFAULT_BACKBONE)
-                tokenizer = backbone_tokenizer(AutoTokenizer.from_pretrained(name), tokenization, texts)
-                settings |= token_settings(tokenizer)
-                settings["training_summary"] = {} if Path(name).exists() else {"backbone": name}
-                model = model_class.from_pretrained(name, backbone_layers=backbone_layers, **settings)
+                model, tokenizer = build_table_model(model_class, texts, tokenization, settings, vectors, lexicon)
     tokenizer.model_max_length = model.config.max_seq_length
     model.tokenizer = tokenizer
     return model, tokenizer
+
+
+def _with_labels(settings: dict[str, Any], types: Sequence[str]) -> dict[str, Any]:
+    labels = settings.get("id2label") or dict(enumerate(["O", *(f"{role}-{name}" for name in types for role in "BI")]))
+    return settings | {"id2label": labels, "label2id": {label: index for index, label in labels.items()}}
+
+
+def _build_on_backbone(
+    model_class: Any, texts: Sequence[str], tokenization: str, settings: dict[str, Any], name: str, layers: int | None
+) -> tuple[Any, Any]:
+    summary = {} if Path(name).exists() else {"backbone": name}  # a local path stays out of the model card
+    model = model_class.from_pretrained(name, backbone_layers=layers, **settings | {"training_summary": summary})
+    if not getattr(model.stored_tokenizer, "is_fast", False):
+        raise InputError(f"{name} has no fast tokenizer; save one beside the model")
+    return model, backbone_tokenizer(model.stored_tokenizer, tokenization, texts)

@@ -8,9 +8,9 @@ from typing import Any
 
 from hf_crf_ner.data.document import Document
 from hf_crf_ner.data.files import atomic_file
+from hf_crf_ner.data.terminal import format_table
 from hf_crf_ner.evaluation.bootstrap import f1_interval, paired_test
 from hf_crf_ner.evaluation.metrics import score_documents
-from hf_crf_ner.evaluation.terminal import format_table
 from hf_crf_ner.model.entity import Entity
 from hf_crf_ner.model.tagger import Tagger
 

@@ -1,32 +1,76 @@
 """Training on from a trained tagger, whose types keep their weights by name when new ones join them."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from hf_crf_ner.data.findings import InputError
+from hf_crf_ner.data.document import Document
+from hf_crf_ner.data.findings import InputError, logger
 from hf_crf_ner.model.configuration_crf_ner import DROPOUTS
 from hf_crf_ner.model.heads import Head
+from hf_crf_ner.model.loading import load_model
+from hf_crf_ner.model.modeling_crf_ner import text_encoder
 from hf_crf_ner.model.tags import parse_tags
-from hf_crf_ner.training.loading import load_model
+from hf_crf_ner.training.tokenization import NewVocabulary
 
 _CHANGEABLE = {*DROPOUTS, "max_seq_length"}
 _NEW_STATE_BIAS = -8.0  # so that the model predicts as before until it has learnt a new type
 
 
-def continue_from(name: str | Path, architecture: str | None, types: list[str], settings: dict) -> tuple[Any, Any]:
+def continue_from(
+    name: str | Path, architecture: str | None, texts: Sequence[str], types: list[str], settings: dict[str, Any]
+) -> tuple[Any, Any]:
     model = load_model(name, **{key: settings[key] for key in _CHANGEABLE & settings.keys()})
     config, asked = model.config, {"model_type": architecture} | settings
     for key, value in asked.items():
         if key not in _CHANGEABLE and value is not None and getattr(config, key) != value:
             raise InputError(f"{name} was trained with {key} {getattr(config, key)}, which cannot become {value}")
-    config.training_summary = {k: v for k, v in (config.training_summary or {}).items() if k == "backbone"}
+    config.training_summary = {k: v for k, v in (config.training_summary or {}).items() if k != "scores"}
     config.score_temperature = 1.0
     if new_types := [label for label in types if label not in model.head.scheme.types]:
         _add_types(model, new_types)
+    if config.encoder_config is None:
+        _add_tokens(model, texts)
     return model, model.tokenizer
+
+
+def with_earlier_types(documents: list[Document], model: Any) -> list[Document]:
+    """Where the new data has none of a type that the model knows, the model labels it, so as not to unlearn it."""
+    absent = set(model.head.scheme.types) - {entity.label for document in documents for entity in document.entities}
+    if not (absent and documents):
+        return documents
+    logger.info("The training data has no %s, so the model's own are kept as labels.", ", ".join(sorted(absent)))
+    found, completed = model.tagger(model.tokenizer).entities(document.text for document in documents), []
+    for document, entities in zip(documents, found, strict=True):
+        given = document.entities if model.head.scheme.chains == 1 else []
+        kept = [
+            entity
+            for entity in entities
+            if entity.label in absent and all(entity.end <= other.start or other.end <= entity.start for other in given)
+        ]
+        completed.append(replace(document, entities=sorted(document.entities + kept, key=lambda entity: entity[:3])))
+    return completed
+
+
+@torch.no_grad()
+def _add_tokens(model: Any, texts: Sequence[str]) -> None:
+    """Each new token starts as the unknown token that it was until now."""
+    config, table = model.config, model.embedder.tokens
+    vocabulary = NewVocabulary(text_encoder(model.tokenizer).by_character)
+    vocabulary.ids = model.tokenizer.get_vocab()
+    vocabulary.add_texts(texts)
+    by_token = table.weight.unflatten(0, (config.vocab_size, -1))
+    added = by_token[config.unk_token_id].repeat(len(vocabulary.ids) - config.vocab_size, 1)
+    table.weight = torch.nn.Parameter(torch.cat([table.weight, added]))
+    config.vocab_size, table.num_embeddings, model.tokenizer = (
+        len(vocabulary.ids),
+        len(table.weight),
+        vocabulary.tokenizer(),
+    )
 
 
 @torch.no_grad()

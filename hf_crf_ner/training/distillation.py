@@ -63,7 +63,7 @@ def start_distillation(
     if not (raw := _unseen(raw, splits, findings)):
         raise InputError("the raw file has no text that the labelled data lacks")
     if not splits.get("validation"):
-        parts = with_validation({"train": list(raw)}, training_options)
+        parts = with_validation({"train": list(raw)}, {})
         raw, held = parts["train"], parts["validation"]
         tags = teacher.tagger(teacher.tokenizer).entities(document.text for document in held)
         splits = splits | {"validation": _labelled(held, tags)}

@@ -34,7 +34,7 @@ def check_output_dir(options: Mapping[str, Any]) -> None:
 def with_validation(splits: Splits, training_options: Mapping[str, Any]) -> Splits:
     if not splits.get("train"):
         raise InputError("there is no labelled training data")
-    if splits.get("validation"):
+    if splits.get("validation") or training_options.get("eval_strategy") == "no":
         return splits
     seed = training_options.get("data_seed", 42)  # not --seed, so that runs of several seeds can be compared
     share = min(HELD_OUT, MOST_HELD_OUT / len(splits["train"]))
@@ -60,7 +60,7 @@ def start_training(
     check_corpus({name: documents for name, documents in splits.items() if documents}, findings)
     options = {"architecture": None, "seed": seed, **model_options}
     model, tokenizer = build_model(train=splits["train"], **options)
-    trainer = make_trainer(model, training_options, splits["train"], splits["validation"], tokenizer, findings)
+    trainer = make_trainer(model, training_options, splits["train"], splits.get("validation"), tokenizer, findings)
     for finding in findings:
         if finding.severity == "serious":
             logger.warning("%s", finding)

@@ -64,7 +64,10 @@ class NewVocabulary:
         else:
             split = pre_tokenizers.BertPreTokenizer().pre_tokenize_str
             counts = Counter(word for text in texts for word, _ in split(readable(text)))
-        self.add_tokens(self.normalize(token) for token, _ in counts.most_common())
+        # Sorted, since in order of appearance the rare tokens would spell out pieces of the training text.
+        self.add_tokens(
+            sorted(self.normalize(token) for token, _ in counts.most_common(MAX_VOCABULARY - len(self.ids)))
+        )
 
     def add_tokens(self, tokens: Iterable[str]) -> None:
         for token in tokens:
@@ -77,8 +80,6 @@ class NewVocabulary:
 
 def backbone_tokenizer(tokenizer: Any, tokenization: str, texts: Sequence[str]) -> Any:
     """The backbone's own tokenizer, or one with a token a character over the same vocabulary."""
-    if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise InputError(f"{tokenizer.name_or_path} has no fast tokenizer; save one beside the model")
     word_piece = isinstance(tokenizer.backend_tokenizer.model, models.WordPiece)
     if tokenization == "word":
         raise InputError("a transformer has its own vocabulary: use --tokenization subword or character")

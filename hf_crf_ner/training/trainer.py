@@ -32,6 +32,7 @@ from hf_crf_ner.training.checkpoints import (
     remove_checkpoints,
     save_whole,
 )
+from hf_crf_ner.training.continuing import with_earlier_types
 from hf_crf_ner.training.examples import Example, make_examples
 
 _HEADLINE = ("precision", "recall", "f1")
@@ -50,10 +51,13 @@ class NerTrainer(Trainer):
         findings: Findings | None = None,
         **options: Any,
     ) -> None:
-        model.tokenizer = processing_class or model.tokenizer
+        model.tokenizer = processing_class or model.tokenizer or model.stored_tokenizer
         self._encoder, architecture = text_encoder(model.tokenizer), model.config.model_type
         self._window = model.config.max_seq_length - len(self._encoder.prefix + self._encoder.suffix)
         self.train_documents = as_documents(train_dataset or ())
+        is_trained = "documents" in (model.config.training_summary or {})
+        if is_trained:
+            self.train_documents = with_earlier_types(self.train_documents, model)
         eval_documents = as_documents(eval_dataset or ()) or None
         own_findings = findings or Findings()
         self._scheme = model.head.scheme
@@ -64,7 +68,7 @@ class NerTrainer(Trainer):
         if not isinstance(args, TrainingArguments):
             names = (f"{architecture}-ner" + (f"-{number}" if number > 1 else "") for number in count(1))
             chosen = {"output_dir": next(name for name in names if not Path(name).exists()), **(args or {})}
-            args = recipe_arguments(architecture, len(self.examples), eval_documents is not None, **chosen)
+            args = recipe_arguments(architecture, len(self.examples), eval_documents is not None, is_trained, chosen)
         self.techniques = techniques_of(args, architecture)
         _adapt(args)
         if self.techniques.freeze_embedder:

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from hf_crf_ner.data.document import Document
 from hf_crf_ner.data.tagged import decode_tags
+from hf_crf_ner.data.terminal import display_width
 from hf_crf_ner.evaluation.metrics import format_scores, score_documents
-from hf_crf_ner.evaluation.terminal import display_width
 from hf_crf_ner.model.entity import Entity
 
 TAGS = st.sampled_from(["O", "O", *(f"{role}-{label}" for role in "BIES" for label in ("设备", "PER.NAM"))])

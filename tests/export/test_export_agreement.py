@@ -11,7 +11,7 @@ from transformers import AutoConfig, AutoModel, PreTrainedTokenizerFast
 from hf_crf_ner import build_model
 from hf_crf_ner.export.exporting import export_model
 from hf_crf_ner.export.runtime import load
-from hf_crf_ner.training.loading import load_model
+from hf_crf_ner.model.loading import load_model
 
 DOCUMENTS = tickets(40)
 LONG = "".join(document.text for document in tickets(150, seed=1))

@@ -7,6 +7,8 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from hf_crf_ner.data.document import Document
 from hf_crf_ner.data.findings import Findings
+from hf_crf_ner.data.reading import read_documents
+from hf_crf_ner.model.backbones import stored_tokenizer
 from hf_crf_ner.model.encoding import TextEncoder
 from hf_crf_ner.model.entity import Entity
 from hf_crf_ner.model.scheme import Scheme
@@ -122,3 +124,22 @@ def test_windows_answer_for_every_token_once(lengths, max_length, batch_tokens):
     assert (
         Windows(emit, [1], [2], 0, max_length).emissions(ids, bounds, 1, batch_tokens).ravel().tolist() == ids.tolist()
     )
+
+
+@pytest.mark.parametrize(("tokenization", "share"), [("auto", 1), ("subword", 0.997)])
+def test_cluener_survives_bert_base_chinese(corpora, tokenization, share):
+    if (tokenizer := stored_tokenizer("google-bert/bert-base-chinese")) is None:
+        pytest.skip("bert-base-chinese is not in the cache")
+    documents, findings = list(read_documents(corpora / "cluener" / "train.json")), Findings()
+    scheme = Scheme(["O", *sorted({f"B-{entity.label}" for sample in documents for entity in sample.entities})])
+    texts = [sample.text for sample in documents]
+    tokens = TextEncoder(backbone_tokenizer(tokenizer, tokenization, texts).backend_tokenizer)(texts)
+    first, last, types = scheme.spans(paint_documents(documents, tokens, scheme, findings).T)
+    found = set(zip(tokens.starts[first], tokens.ends[last], (scheme.types[index] for index in types), strict=True))
+    gold = {
+        (offset + start, offset + end, label)
+        for offset, sample in zip(tokens.text_offsets, documents, strict=False)
+        for start, end, label, _ in sample.entities
+    }
+    assert found <= gold and len(found) >= share * (len(gold) - 1)  # one entity is nested
+    assert len(gold) - len(found) == sum(finding.count for finding in findings)

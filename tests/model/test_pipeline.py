@@ -13,10 +13,10 @@ from samples import TINY, document, spans, tickets, train
 from hf_crf_ner import build_model
 from hf_crf_ner.model.decoding import Decoded
 from hf_crf_ner.model.kernels import Transitions
+from hf_crf_ner.model.loading import load_model
 from hf_crf_ner.model.matching import Matcher
 from hf_crf_ner.model.scheme import Scheme
 from hf_crf_ner.model.tags import legal_moves, parse_tags
-from hf_crf_ner.training.loading import load_model
 
 
 @pytest.fixture(scope="module")

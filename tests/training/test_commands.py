@@ -9,9 +9,9 @@ from hf_crf_ner.cli.main import main
 from hf_crf_ner.data.reading import read_documents
 from hf_crf_ner.data.rule_files import read_rules
 from hf_crf_ner.data.writing import write_documents
+from hf_crf_ner.model.loading import load_model
 from hf_crf_ner.model.tagger import Tagger
 from hf_crf_ner.training import teaching
-from hf_crf_ner.training.loading import load_model
 
 QUICK = " ".join(f"--{name} {value}" for name, value in TINY.items()) + " --dropout 0.1 --save_strategy no"
 

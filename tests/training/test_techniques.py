@@ -13,12 +13,12 @@ from hf_crf_ner import build_model
 from hf_crf_ner.data.document import Document
 from hf_crf_ner.data.findings import Findings, InputError
 from hf_crf_ner.model.decoding import Decoded
+from hf_crf_ner.model.loading import load_model
 from hf_crf_ner.model.modeling_crf_ner import text_encoder
 from hf_crf_ner.training.arguments import Techniques
 from hf_crf_ner.training.augmentation import EntitySwapper, oversample
 from hf_crf_ner.training.batching import Collator, Epochs
 from hf_crf_ner.training.examples import make_examples
-from hf_crf_ner.training.loading import load_model
 from hf_crf_ner.training.teaching import draw_paths
 
 DOCUMENTS = [document("[水泵/设备]正常")] * 7 + [document("[冷却泵/设备]，[风机/设备][异响/故障]")]

@@ -19,8 +19,8 @@ from hf_crf_ner.data.findings import InputError
 from hf_crf_ner.data.writing import write_documents
 from hf_crf_ner.model.configuration_crf_ner import DROPOUTS
 from hf_crf_ner.model.entity import Entity
+from hf_crf_ner.model.loading import load_model
 from hf_crf_ner.training.calibration import fit_temperature
-from hf_crf_ner.training.loading import load_model
 
 DOCUMENTS, UNSEEN = tickets(120), tickets(40, seed=1)
 NO_DROPOUT = dict.fromkeys(DROPOUTS, 0.0)
@@ -168,14 +168,17 @@ def test_b15_nested_entities(order, tmp_path, caplog):
 def test_c4_a_new_type_leaves_the_old_ones(head, tmp_path):
     old = train(small(head=head), DOCUMENTS, tmp_path / "old", max_steps=100)
     old.save_model()
-    more = [document(f"[水泵/设备][异响/故障]，已[{action}/A措施]。") for action in ("处理", "更换")] * 10
-    model, _ = build_model(None, more, tmp_path / "old")
+    # The new data marks the new type only, and has characters that the model never saw.
+    more = [document(f"{sample.text}已[{action}/A措施]。") for sample in DOCUMENTS[:40] for action in ("紧固", "清洗")]
+    model, tokenizer = build_model(None, more, tmp_path / "old")
     texts = [sample.text for sample in UNSEEN]
     assert list(map(spans, model.pipeline()(texts))) == list(map(spans, old.model.pipeline()(texts)))
-    assert model.head.scheme.types == ["故障", "设备", "A措施"]
-    kept = [sample for sample in DOCUMENTS if "处理" not in sample.text and "更换" not in sample.text]
-    metrics = train(model, more + kept, tmp_path / "new").evaluate(more + kept)
-    assert metrics["eval_A措施_f1"] == 1 and metrics["eval_设备_f1"] > 0.97
+    assert model.head.scheme.types == ["故障", "设备", "A措施"] and "紧" in tokenizer.get_vocab()
+    trainer = NerTrainer(model, {"output_dir": str(tmp_path / "new"), "max_steps": 100, "save_strategy": "no"}, more)
+    trainer.train()
+    trainer.save_model()
+    assert spans(load_model(tmp_path / "new").pipeline()("水泵异响已清洗。"))[-1] == (5, 7, "A措施")
+    assert trainer.evaluate(UNSEEN)["eval_f1"] >= old.evaluate(UNSEEN)["eval_f1"] - 0.02 > 0.9
 
 
 def test_partly_labelled_texts_teach_the_entities_that_they_lack(tmp_path):
