@@ -104,6 +104,8 @@ def with_config_file(args: argparse.Namespace, path: str | None) -> argparse.Nam
             words += [f"--{name}", *map(str, value)]
         elif value is not None and (value is not False or actions[f"--{name}"].type not in (None, str)):
             words.append(f"--{name}={json.dumps(value) if isinstance(value, dict) else value}")
+    for action in args.parser._actions:
+        action.required = False  # the command line has given those
     try:
         stored = args.parser.parse_args(words)
     except InputError as error:

@@ -57,15 +57,17 @@ def start_training(
     check_output_dir(training_options)
     seed = training_options.get("seed", 42)
     splits = with_validation(splits, training_options)
-    check_corpus({name: documents for name, documents in splits.items() if documents}, findings)
+    checks = Findings(findings.strict)
+    check_corpus({name: documents for name, documents in splits.items() if documents}, checks)
     options = {"architecture": None, "seed": seed, **model_options}
     model, tokenizer = build_model(train=splits["train"], **options)
     trainer = make_trainer(model, training_options, splits["train"], splits.get("validation"), tokenizer, findings)
-    for finding in findings:
+    findings.log()  # whatever was repaired or left out
+    for finding in checks:
         if finding.severity == "serious":
             logger.warning("%s", finding)
-    if notes := sum(finding.severity == "note" for finding in findings):
-        logger.info("`hf-crf-ner check` lists %d more kinds of finding, none of them serious.", notes)
+    if notes := sum(finding.count for finding in checks if finding.severity == "note"):
+        logger.info("Minor findings: %d. `hf-crf-ner check` lists them.", notes)
     return trainer
 
 

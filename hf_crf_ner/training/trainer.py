@@ -1,5 +1,6 @@
 """A `Trainer` that takes documents, and scores entities as the pipeline will find them."""
 
+import logging
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
@@ -77,6 +78,7 @@ class NerTrainer(Trainer):
 
         for noisy in (PrinterCallback, ProgressCallback):
             self.remove_callback(noisy)
+        logging.getLogger("transformers.trainer_utils").addFilter(_is_not_about_quick_checkpoints)
         self.add_callback(Progress())
         self.add_callback(_Hooks(self))
         if self.techniques.early_stopping_patience:
@@ -139,7 +141,7 @@ class NerTrainer(Trainer):
         if not self.techniques.fgm_epsilon:
             return step()
         embeddings = self.model.get_input_embeddings() if self.model.config.encoder_config else self.model.embedder
-        return adversarial_step(step, embeddings, self.techniques.fgm_epsilon)
+        return adversarial_step(step, embeddings, inputs["attention_mask"], self.techniques.fgm_epsilon)
 
     def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
         if self.optimizer is None:
@@ -251,6 +253,11 @@ class _Hooks(TrainerCallback):
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._trainer._average.update(state.global_step)
+
+
+def _is_not_about_quick_checkpoints(record: logging.LogRecord) -> bool:
+    """The Trainer blames the file system when two checkpoints come within a second."""
+    return not record.getMessage().startswith("mtime may not be reliable")
 
 
 def _adapt(args: TrainingArguments) -> None:

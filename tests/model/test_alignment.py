@@ -10,7 +10,7 @@ from hf_crf_ner.data.findings import Findings
 from hf_crf_ner.data.reading import read_documents
 from hf_crf_ner.model.backbones import stored_tokenizer
 from hf_crf_ner.model.encoding import TextEncoder
-from hf_crf_ner.model.entity import Entity
+from hf_crf_ner.model.entity import Entity, separate_overlaps
 from hf_crf_ner.model.scheme import Scheme
 from hf_crf_ner.model.windows import Windows
 from hf_crf_ner.training.examples import make_examples, paint_documents
@@ -141,5 +141,6 @@ def test_cluener_survives_bert_base_chinese(corpora, tokenization, share):
         for offset, sample in zip(tokens.text_offsets, documents, strict=False)
         for start, end, label, _ in sample.entities
     }
-    assert found <= gold and len(found) >= share * (len(gold) - 1)  # one entity is nested
+    nested = sum(len(separate_overlaps(sample.entities)[1]) for sample in documents)
+    assert nested == 2 and found <= gold and len(found) >= share * (len(gold) - nested)
     assert len(gold) - len(found) == sum(finding.count for finding in findings)

@@ -25,6 +25,7 @@ def randomised(model):
     torch.manual_seed(0)
     for weight in model.head.parameters():
         torch.nn.init.normal_(weight)
+    model.head.projection.bias.data[0] = -5  # so that there are entities to compare
     return model.eval()
 
 

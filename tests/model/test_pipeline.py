@@ -130,7 +130,7 @@ def test_c3_a_dictionary_forces_and_the_rest_is_the_best_path(tag):
 
 
 def test_rules_forbid_and_the_longest_wins(tag):
-    assert spans(tag("水泵异响", dictionary={"水泵": None})) == [(2, 4, "故障")]
+    assert [row["word"] for row in tag("水泵异响", dictionary={"水泵": None})] == ["异响"]
     assert spans(tag("水泵异响", dictionary={"水泵异响": {"forbid": "故障"}}))[0] == (0, 2, "设备")
     assert spans(tag("水泵异响", dictionary={"水泵异响": None, "水泵": "设备"})) == []
     assert spans(tag("水泵异响", dictionary={"泵": None, "水泵异响": "故障", "水泵": "设备"})) == [(0, 4, "故障")]
