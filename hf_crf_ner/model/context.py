@@ -4,7 +4,6 @@ import torch
 from torch import Tensor, nn
 
 from .configuration_crf_ner import CrfNerConfig
-from .ngram_index import shifted
 
 
 class Dropout(nn.Dropout):
@@ -49,20 +48,24 @@ class Bilstm(nn.Module):
 
 
 class Convolution(nn.Module):
-    """A residual block around one dilated convolution, done as a matrix product so that nothing is transposed."""
+    """A residual block around one dilated convolution."""
 
     def __init__(self, config: CrfNerConfig, size: int, dilation: int = 1) -> None:
         super().__init__()
-        self.size = size
-        self.distances = [(tap - config.kernel_size // 2) * dilation for tap in range(config.kernel_size)]
+        self.size, self.dilation, self.reach = size, dilation, config.kernel_size // 2 * dilation
         self.norm = nn.LayerNorm(size)
         self.filters = nn.Linear(config.kernel_size * size, size)
         self.dropout = Dropout(config.context_dropout)
 
     def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
-        visible = self.norm(hidden) * mask[..., None]
-        taps = torch.cat([shifted(visible, distance) for distance in self.distances], -1)
-        return hidden + self.dropout(torch.relu(self.filters(taps)))
+        return hidden + self.dropout(self._convolve(self.norm(hidden) * mask[..., None]).relu_())
+
+    def _convolve(self, values: Tensor) -> Tensor:
+        """As a matrix product: torch's own convolution is slow to prepare for each new shape, and texts have many."""
+        padded, width = nn.functional.pad(values, (0, 0, self.reach, self.reach)), 2 * self.reach
+        starts = range(0, width + 1, self.dilation)
+        taps = [values if at == self.reach else padded[:, at : at - width or None] for at in starts]
+        return self.filters(torch.cat(taps, -1))
 
 
 class Idcnn(nn.Module):

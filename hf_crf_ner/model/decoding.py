@@ -34,9 +34,9 @@ class Decoded:
             compiled,
         )
         self._length = length = len(emissions)
-        # The chains of all types end to end, without the empty ones.
-        starts = bounds[:-1][bounds[:-1] < bounds[1:]]
-        self.bounds = np.append((starts + length * np.arange(scheme.chains)[:, None]).ravel(), length * scheme.chains)
+        self.bounds = np.unique(bounds) if len(bounds) > 2 else bounds  # without the empty texts
+        if scheme.chains > 1:  # the chains of all types end to end
+            self.bounds = np.append(0, self.bounds[1:] + length * np.arange(scheme.chains)[:, None])
         by_chain = np.ascontiguousarray(emissions.transpose(1, 0, 2)).reshape(-1, len(scheme.states))
         self.emissions = transitions.add_ends(by_chain, self.bounds)
         self.path = viterbi(self.emissions, self.bounds, self.between, compiled)

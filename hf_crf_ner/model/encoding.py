@@ -27,9 +27,10 @@ def readable(text: str) -> str:
 
 def trim_spaces(codes: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Spans without the white space at their edges. One that holds nothing else becomes empty."""
-    solid_at = np.flatnonzero(~_SPACE.take(codes, mode="clip"))
-    if len(solid_at) == len(codes):
+    blank = _SPACE.take(codes, mode="clip")
+    if not blank.any():
         return starts, ends
+    solid_at = np.flatnonzero(~blank)
     low, high = solid_at.searchsorted(starts), solid_at.searchsorted(ends)
     visible, starts, ends = high > low, starts.copy(), starts.copy()
     starts[visible], ends[visible] = solid_at[low[visible]], solid_at[high[visible] - 1] + 1

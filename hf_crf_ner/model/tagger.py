@@ -109,7 +109,7 @@ class Tagger:
         emissions = emissions.reshape(len(emissions), scheme.chains, -1)
         if not np.isfinite(emissions.sum()):
             raise ValueError("the model's output is not finite: its weights are damaged, or training diverged")
-        if scheme.has_outside:
+        if scheme.has_outside and not (tokens.can_open & tokens.can_close).all():
             emissions[~tokens.can_open] += scheme.never_opening
             emissions[~tokens.can_close] += scheme.never_closing
         if self._rules:
