@@ -37,7 +37,7 @@ def read_rules(path: str | Path, encoding: str = "utf-8", patterns: bool = False
 def _rows(text: str, patterns: bool) -> list[list[str]]:
     lines = text.split("\n")
     if "\t" in text:
-        quoting = csv.QUOTE_NONE if patterns else csv.QUOTE_MINIMAL
+        quoting: Any = csv.QUOTE_NONE if patterns else csv.QUOTE_MINIMAL
         return [next(csv.reader([line], delimiter="\t", quoting=quoting), []) for line in lines]
     filled = [line for line in lines if line.strip()]
     for separator in () if patterns else ",;，":  # in a pattern these are syntax

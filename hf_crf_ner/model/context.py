@@ -1,5 +1,7 @@
 """Layers that let a token see its neighbours. Each takes right-padded rows and keeps padding from real positions."""
 
+from typing import Any, cast
+
 import torch
 from torch import Tensor, nn
 
@@ -40,7 +42,7 @@ class Bilstm(nn.Module):
 
         # Autocast crashes oneDNN's LSTM on some CPUs.
         with torch.autocast("cpu", enabled=False):
-            hidden = hidden.transpose(0, 1).to(self.rightwards[0].weight_ih_l0.dtype).contiguous()
+            hidden = hidden.transpose(0, 1).type_as(cast(Tensor, self.rightwards[0].weight_ih_l0)).contiguous()
             for depth, (rightwards, leftwards) in enumerate(zip(self.rightwards, self.leftwards, strict=True)):
                 hidden = self.dropout(hidden) if depth else hidden
                 hidden = torch.cat([rightwards(hidden)[0], reverse(leftwards(reverse(hidden))[0])], -1)
@@ -103,4 +105,4 @@ class Attention(nn.Module):
         return hidden + self.dropout(self.output(attended.transpose(1, 2).flatten(2)))
 
 
-LAYERS = {"bilstm": Bilstm, "idcnn": Idcnn, "cnn": Convolution, "attention": Attention}
+LAYERS: dict[str, Any] = {"bilstm": Bilstm, "idcnn": Idcnn, "cnn": Convolution, "attention": Attention}

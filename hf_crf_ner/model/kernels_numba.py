@@ -14,7 +14,8 @@ try:  # a model from the Hub runs without numba
 except ImportError:
     numba = None  # type: ignore[assignment]
 
-_ONE = np.uint64(1)
+_unsigned: Any = np.uint64  # as an index, it needs no check of its sign
+_ONE = _unsigned(1)
 
 
 def _compiled(function: Callable) -> Any:
@@ -43,7 +44,7 @@ def _layout(legal_bytes: bytes, states: int) -> tuple[_Layout, np.ndarray, np.nd
     wide = legal.sum(1) > 2
     rows, columns = np.flatnonzero(wide), np.flatnonzero(legal[wide].any(0))
     sources, targets = np.nonzero(legal & ~wide[:, None])
-    layout = _Layout(*(index.astype(np.uint64) for index in (rows, columns, sources, targets)))  # no sign checks
+    layout = _Layout(*(index.astype(_unsigned) for index in (rows, columns, sources, targets)))
     return layout, rows[:, None] * states + columns, sources * states + targets
 
 
@@ -58,7 +59,7 @@ def _sum_product(forward: Any, ratios: Any, marginals: Any, log_z: Any, bounds: 
     rows, columns, sources, targets, block, weights = moves
     states = forward.shape[1]
     for chain in range(len(log_z)):
-        first, last = np.uint64(bounds[chain]), np.uint64(bounds[chain + 1] - 1)
+        first, last = _unsigned(bounds[chain]), _unsigned(bounds[chain + 1] - 1)
         scale, log_z[chain] = 1.0, 0.0
         for t in range(first, last + _ONE):
             for state in range(states):  # `ratios` holds the arriving weight until the way back
@@ -95,7 +96,7 @@ def _sum_product(forward: Any, ratios: Any, marginals: Any, log_z: Any, bounds: 
 
         onward = np.ones(states)  # for each state, its marginal over its forward value
         for back in range(last + _ONE - first):
-            t = last - np.uint64(back)
+            t = last - _unsigned(back)
             for state in range(states):
                 marginal = forward[t, state] * onward[state]
                 marginals[t, state], onward[state] = marginal, 0.0

@@ -59,6 +59,7 @@ class CrfNerOutput(ModelOutput):
 class CrfNerModel(PublishableModel):
     """An embedder, context layers and a head, as the config says."""
 
+    embedder: Any
     config_class: Any = CrfNerConfig
     base_model_prefix = "embedder"
     accepts_loss_kwargs = True
@@ -84,7 +85,7 @@ class CrfNerModel(PublishableModel):
         self.head = Head(config, size)
         self.post_init()
 
-    def _init_weights(self, module: nn.Module) -> None:
+    def _init_weights(self, module: Any) -> None:
         if hasattr(module, "reset_parameters"):  # transformers keeps `nn.init` from touching loaded weights
             module.reset_parameters()
 
@@ -107,7 +108,7 @@ class CrfNerModel(PublishableModel):
         name, config = pretrained_model_name_or_path, options.get("config")
         hub_options = {key: options[key] for key in _HUB_OPTIONS if key in options}
         if isinstance(config, PreTrainedConfig):
-            stored = {"format_version": 0} if hasattr(config, "format_version") else {}
+            stored: dict[str, Any] = {"format_version": 0} if hasattr(config, "format_version") else {}
         else:
             stored = PreTrainedConfig.get_config_dict(config or name, **hub_options)[0]
         if "format_version" not in stored:

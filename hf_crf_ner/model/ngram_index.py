@@ -41,16 +41,16 @@ class NgramIndex(nn.Module):
 
     def __init__(self, count: int) -> None:
         super().__init__()
-        self.half = 3 * count // 2 + 101
-        self.slot_keys = nn.Buffer(torch.zeros(2 * self.half, dtype=torch.int64))
-        self.slot_values = nn.Buffer(torch.zeros(2 * self.half, dtype=torch.int32))
+        self.side = 3 * count // 2 + 101  # slots for each of the two choices
+        self.slot_keys = nn.Buffer(torch.zeros(2 * self.side, dtype=torch.int64))
+        self.slot_values = nn.Buffer(torch.zeros(2 * self.side, dtype=torch.int32))
         self.salt = nn.Buffer(torch.zeros(1, dtype=torch.int64))
 
     def _slots(self, keys: Tensor) -> tuple[Tensor, Tensor]:
         modulus = _HASH_RANGE - self.salt
         folded = keys % modulus
         mixed = folded * (folded + 1_000_003) % modulus
-        return mixed % self.half, mixed * folded % modulus % self.half + self.half
+        return mixed % self.side, mixed * folded % modulus % self.side + self.side
 
     def forward(self, keys: Tensor) -> Tensor:
         first, second = self._slots(keys)
@@ -59,7 +59,7 @@ class NgramIndex(nn.Module):
 
     def fill(self, keys: Tensor, values: Tensor) -> None:
         """Store distinct keys."""
-        while (tenant := _settle(torch.stack(self._slots(keys)).numpy(), 2 * self.half)) is None:
+        while (tenant := _settle(torch.stack(self._slots(keys)).numpy(), 2 * self.side)) is None:
             self.salt += 2  # some keys outnumber the slots that they share, which is rare
         taken = torch.from_numpy(tenant >= 0)
         self.slot_keys[taken] = keys[tenant[tenant >= 0]]

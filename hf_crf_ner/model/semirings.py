@@ -54,7 +54,7 @@ def _log(values: Array) -> Array:
 def _total(ufunc: np.ufunc, method: str, nearly_zero: float) -> Callable[[Array], Array]:
     def total(rows: Array) -> Array:
         if isinstance(rows, np.ndarray):
-            return ufunc.reduce(rows, 1, None, None, True, nearly_zero)
+            return ufunc.reduce(rows, 1, keepdims=True, initial=nearly_zero)
         return getattr(rows, method)(1, keepdim=True).clamp(min=nearly_zero)
 
     return total

@@ -80,7 +80,11 @@ def recipe_arguments(
     architecture: str, documents: int, can_evaluate: bool, is_trained: bool, chosen: dict[str, Any]
 ) -> NerTrainingArguments:
     """The architecture's recipe, with what the user has `chosen` on top. Small data gets more epochs."""
-    values = RECIPES[architecture] | {"logging_strategy": "epoch", "save_total_limit": 2, "hub_strategy": "end"}
+    values: dict[str, Any] = RECIPES[architecture] | {
+        "logging_strategy": "epoch",
+        "save_total_limit": 2,
+        "hub_strategy": "end",
+    }
     values |= {"dataloader_pin_memory": torch.cuda.is_available(), "ddp_find_unused_parameters": False}
     if is_trained:
         values |= {name: rate * _CONTINUING_RATE for name, rate in values.items() if name.endswith("learning_rate")}

@@ -70,7 +70,7 @@ def disagreements(tagger: Tagger, documents: Sequence[Document]) -> Iterator[Sus
 
     for low, high, doubt in zip(edges[:-1][differs], edges[1:][differs], doubts[differs].tolist(), strict=True):
         chain, first_token = divmod(int(low), len(tokens.ids))
-        owner = tokens.bounds.searchsorted(first_token, "right") - 1
+        owner = int(tokens.bounds.searchsorted(first_token, "right")) - 1
         starts, ends = (
             edge[first_token:][: high - low] - tokens.text_offsets[owner] for edge in (tokens.starts, tokens.ends)
         )

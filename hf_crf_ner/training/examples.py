@@ -64,8 +64,8 @@ def paint_documents(documents: Sequence[Document], tokens: Tokens, scheme: Schem
                 free[covered], UNMARKED if _only_entities_known(document) else ANY, states[covered]
             )
     for index in np.flatnonzero(~exact):
-        covered = slice(first[index], last[index] + 1)
-        states[covered][free[covered]] = ANY
+        touched = slice(first[index], last[index] + 1)
+        states[touched][free[touched]] = ANY
         findings.add(
             "Entity with an edge inside a token, left out of training",
             _place(held[index][0], held[index][2]),

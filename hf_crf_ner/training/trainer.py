@@ -12,7 +12,6 @@ import torch
 from accelerate.utils import gather_object
 from torch.utils.data import DataLoader
 from transformers import PrinterCallback, ProgressCallback, Trainer, TrainerCallback, TrainingArguments
-from transformers.trainer_callback import TrainerControl
 from transformers.trainer_utils import HubStrategy, PredictionOutput
 
 from hf_crf_ner.data.document import Document, as_documents
@@ -41,6 +40,9 @@ _HEADLINE = ("precision", "recall", "f1")
 
 class NerTrainer(Trainer):
     """`args` may be `TrainingArguments`, a dict of changes to the architecture's recipe, or nothing for the recipe."""
+
+    optimizer: Any
+    control: Any
 
     def __init__(
         self,
@@ -179,7 +181,7 @@ class NerTrainer(Trainer):
             raise InputError("there is nothing to evaluate on; give an eval_dataset")
         metrics = self.predict(documents, metric_key_prefix=metric_key_prefix).metrics
         self.log(dict(metrics))
-        self.control: TrainerControl = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
+        self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
         if not self.is_in_train:
             summary = self.model.config.training_summary or {}
             scores = {name: metrics[f"{metric_key_prefix}_{name}"] for name in _HEADLINE}

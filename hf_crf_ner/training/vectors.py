@@ -56,7 +56,8 @@ def _read_transformer(name: str, wanted: Callable[[str], bool], size: int) -> di
 
 def read_vectors(source: str, known: dict[str, int], by_character: bool, size: int) -> dict[str, np.ndarray]:
     """Vectors for the `known` tokens (or their lower case) and for further ones. A file's vectors keep their size."""
-    spellings, further = set(known) | {token.lower() for token in known}, set()
+    spellings = set(known) | {token.lower() for token in known}
+    further: set[str] = set()
 
     def wanted(token: str) -> bool:
         if token not in spellings and len(further) < MAX_NEW_TOKENS and (len(token) == 1 or not by_character):
