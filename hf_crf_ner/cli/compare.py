@@ -71,8 +71,13 @@ def _recipe(name: str, args: argparse.Namespace) -> Recipe | None:
     model, training = model_options(own), training_options(own)
     if name in ARCHITECTURES:
         model["architecture"] = name
-    if not model.get("architecture", "bert").startswith("bert"):  # a shared backbone is for those that have one
-        model = {key: value for key, value in model.items() if not key.startswith("backbone")}
+    # Options that all share apply to those that have the part.
+    lacks = (
+        ("vectors", "lexicon")
+        if model.get("architecture", "bert").startswith("bert")
+        else ("backbone", "backbone_layers")
+    )
+    model = {key: value for key, value in model.items() if key not in lacks or key not in model_options(args)}
     if "output_dir" in args:
         training["output_dir"] = str(Path(args.output_dir, Path(name).stem))
     check_output_dir(training)

@@ -41,15 +41,12 @@ def run(args: argparse.Namespace) -> None:
     )
     teacher = load_model(args.teacher).to(process_state().device)
     cache = Path(args.teacher_cache or Path(args.output_dir, "teacher_cache"))
-    with process_state().main_process_first():  # the others then find the cache
-        trainer = start_distillation(teacher, raw, splits, model_options(args), options, cache, findings)
+    trainer = start_distillation(teacher, raw, splits, model_options(args), options, cache, findings)
     finish_training(trainer, splits.get("test"))
-    if not trainer.is_world_process_zero():
+    if not (trainer.is_world_process_zero() and (gold := splits.get("test") or trainer.eval_dataset)):
         return
-
-    gold = splits.get("test") or trainer.eval_dataset
-    if not (splits.get("train") or splits.get("validation") or splits.get("test")):
-        logger.info("There is no labelled data, so F1 below is agreement with the teacher.")
+    if not splits.keys() & {"validation", "test"} and (not splits or options.get("eval_strategy") == "no"):
+        logger.info("No labelled data is held out, so F1 below is agreement with the teacher.")
     models = {"teacher": (teacher, args.teacher), "student": (trainer.model, args.output_dir)}
     trials = [run_trial(name, model.tagger(model.tokenizer), folder, gold) for name, (model, folder) in models.items()]
     print(format_comparison(compare_trials(trials, gold)))

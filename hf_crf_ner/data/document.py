@@ -1,6 +1,6 @@
 """A text with its entities, and the record that stores it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -33,6 +33,10 @@ class Document:
         return record
 
 
+def types_in(documents: Iterable[Document]) -> set[str]:
+    return {entity.label for document in documents for entity in document.entities}
+
+
 def regions_outside(entities: Iterable[Entity], length: int) -> list[tuple[int, int]]:
     regions, position = [], 0
     for start, end in [*sorted(entity[:2] for entity in entities), (length, length)]:
@@ -40,19 +44,3 @@ def regions_outside(entities: Iterable[Entity], length: int) -> list[tuple[int, 
             regions.append((position, start))
         position = max(position, end)
     return regions
-
-
-def as_documents(rows: Iterable[Document | Mapping[str, Any]]) -> list[Document]:
-    """Take documents as they are, and rows with the columns of `load_ner_dataset` as documents."""
-    return [row if isinstance(row, Document) else _from_row(row, number) for number, row in enumerate(rows)]
-
-
-def _from_row(row: Mapping[str, Any], number: int) -> Document:
-    entities = row.get("entities")
-    return Document(
-        id=str(row.get("id", number)),
-        text=row["text"],
-        entities=[Entity(entity["start"], entity["end"], entity["label"]) for entity in entities or ()],
-        unknown=[(start, end) for start, end in row.get("unknown") or ()],
-        labelled=entities is not None,
-    )

@@ -16,7 +16,6 @@ from hf_crf_ner.data.builder import CorpusBuilder
 from hf_crf_ner.data.corpus import SplitReader
 from hf_crf_ner.data.document import Document
 from hf_crf_ner.data.findings import Findings, InputError
-from hf_crf_ner.data.formats.records import labels_field
 from hf_crf_ner.data.reading import ReadOptions, documents_from_rows
 from hf_crf_ner.data.split_files import SPLITS, split_named
 
@@ -90,9 +89,7 @@ def _by_split(readers: Mapping[str, SplitReader], findings: Findings) -> dict[st
 
 
 def _read_rows(rows: Any, source: str, options: ReadOptions, findings: Findings) -> Iterator[Document]:
-    features = {name.lower(): feature for name, feature in (rows.features or {}).items()}
-    tag = getattr(labels_field(features, options)[1], "feature", None)
-    return documents_from_rows(rows, options, findings, source, getattr(tag, "names", None))
+    return documents_from_rows(rows, options, findings, source)
 
 
 @contextmanager

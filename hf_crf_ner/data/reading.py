@@ -5,7 +5,7 @@ import sys
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -62,10 +62,11 @@ def documents_from_rows(
     options: ReadOptions = _DEFAULTS,
     findings: Findings | None = None,
     source: str = "dataset",
-    tag_names: Sequence[str] | None = None,
 ) -> Iterator[Document]:
-    """Read rows of any shape that a JSON file may have. `tag_names` are those of a `ClassLabel`."""
-    options = replace(options, tag_names=options.tag_names or tuple(tag_names or ()))
+    """Read rows of any shape that a JSON file may have. A dataset's `ClassLabel` names its tags."""
+    features = {name.lower(): feature for name, feature in (getattr(rows, "features", None) or {}).items()}
+    tag = getattr(records.labels_field(features, options)[1], "feature", None)
+    options = replace(options, tag_names=options.tag_names or tuple(getattr(tag, "names", ())))
     placed = ((f"{source}, row {number}", row) for number, row in enumerate(rows, 1))
     return _finished(lambda findings: records.read(placed, Reading(source, options, findings)), options, findings)
 

@@ -1,13 +1,14 @@
 """Dictionaries and pattern lists: a row holds a phrase, its type and, to forbid it, the word `forbid`."""
 
 import csv
-import io
+import re
 from pathlib import Path
 from typing import Any
 
 from hf_crf_ner.data.findings import InputError
 
-_HEADERS = {"label", "type", "tag", "entity_type", "类型", "标签", "实体类型", "类别"}
+_PHRASE_HEADINGS = {"phrase", "word", "term", "text", "entity", "name", "pattern", "词", "词语", "短语", "名称", "实体"}
+_TYPE_HEADINGS = {"label", "type", "tag", "entity_type", "category", "类型", "标签", "实体类型", "类别"}
 
 
 def read_rules(path: str | Path, encoding: str = "utf-8", patterns: bool = False) -> dict[str, Any]:
@@ -17,9 +18,12 @@ def read_rules(path: str | Path, encoding: str = "utf-8", patterns: bool = False
     except UnicodeError:
         raise InputError(f"{path} is not {encoding}. Give --encoding, or save it as UTF-8.") from None
     rules: dict[str, Any] = {}
-    rows = [(number, cells) for number, row in enumerate(_rows(text, patterns), 1) if (cells := _cells(row))]
-    headers = [index for index, (_, cells) in enumerate(rows[:10]) if len(cells) > 1 and cells[1].lower() in _HEADERS]
-    for number, (phrase, *rest) in rows[headers[0] + 1 if headers else 0 :]:
+    rows = separated_rows(text, patterns) or [(number, _by_spaces(line)) for number, line in _lines(text)]
+    for number, (phrase, *rest) in rows:
+        if "\t" not in text and not patterns and re.search(r" \d+$", phrase):
+            raise InputError(
+                f"{path}, line {number}: is the number in {phrase!r} a count? Remove it, or separate with tabs."
+            )
         forbids = bool(rest) and rest[-1].lower() == "forbid"
         if len(rest) - forbids > 1 or not rest:
             raise InputError(f"{path}, line {number}: expected a phrase, a tab and its type, then at most `forbid`")
@@ -34,17 +38,25 @@ def read_rules(path: str | Path, encoding: str = "utf-8", patterns: bool = False
     return rules
 
 
-def _rows(text: str, patterns: bool) -> list[list[str]]:
-    lines = text.split("\n")
-    if "\t" in text:
-        quoting: Any = csv.QUOTE_NONE if patterns else csv.QUOTE_MINIMAL
-        return [next(csv.reader([line], delimiter="\t", quoting=quoting), []) for line in lines]
-    filled = [line for line in lines if line.strip()]
-    for separator in () if patterns else ",;，":  # in a pattern these are syntax
-        if 2 * sum(separator in line for line in filled) > len(filled):
-            return list(csv.reader(io.StringIO(text), delimiter=separator))
-    return [line.rsplit(None, 2 if line.lower().split()[-1:] == ["forbid"] else 1) for line in lines]
+def separated_rows(text: str, patterns: bool = False) -> list[tuple[int, list[str]]]:
+    """Line numbers and filled cells, without a header and the title above it. Empty if only spaces separate them."""
+    lines = _lines(text)
+    common = (mark for mark in ",;，" if not patterns and 2 * sum(mark in line for _, line in lines) > len(lines))
+    if not (separator := "\t" if "\t" in text else next(common, None)):
+        return []
+    quoting: Any = csv.QUOTE_NONE if patterns else csv.QUOTE_MINIMAL  # in a pattern, commas and quotes are syntax
+    split = ((number, next(csv.reader([line], delimiter=separator, quoting=quoting))) for number, line in lines)
+    rows = [(number, cells) for number, row in split if (cells := [cell.strip() for cell in row if cell.strip()])]
+    for index, (_, cells) in enumerate(rows[:10]):
+        if len(cells) > 1 and cells[0].lower() in _PHRASE_HEADINGS and cells[1].lower() in _TYPE_HEADINGS:
+            return rows[index + 1 :] if all(len(above) == 1 for _, above in rows[:index]) else rows
+    return rows
 
 
-def _cells(row: list[str]) -> list[str]:
-    return [cell.strip() for cell in row if cell.strip()]
+def _lines(text: str) -> list[tuple[int, str]]:
+    return [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+
+
+def _by_spaces(line: str) -> list[str]:
+    """From the right, since a phrase may hold spaces."""
+    return line.strip().rsplit(None, 2 if line.split()[-1].lower() == "forbid" else 1)

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hf_crf_ner.data.document import Document, as_documents
+from hf_crf_ner.data.document import Document
 from hf_crf_ner.data.files import atomic_folder
 from hf_crf_ner.data.findings import InputError
+from hf_crf_ner.data.rows import as_documents
 from hf_crf_ner.evaluation.metrics import score_documents
 from hf_crf_ner.export.folder import check_target, write_package, write_settings
 from hf_crf_ner.export.graph import folder_bytes, quantize_graph, write_graph

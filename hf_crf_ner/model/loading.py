@@ -30,7 +30,6 @@ def load_model(name: str | Path, **options: Any) -> Any:
         model = CrfNerModel.from_pretrained(name, **options)
     except SafetensorError as error:
         raise ValueError(f"the weights of {name} are damaged: {error}") from error
-    if model.stored_tokenizer is None:
+    if model.tokenizer is None:
         raise ValueError(f"the tokenizer of {name} is missing or damaged; save the one that it was trained with there")
-    model.tokenizer = model.stored_tokenizer
     return model

@@ -60,6 +60,8 @@ class CrfNerModel(PublishableModel):
     """An embedder, context layers and a head, as the config says."""
 
     embedder: Any
+    backbone_tokenizer: Any = None  # not saved: a stock script has its own, and may have changed it
+    is_trained = False
     config_class: Any = CrfNerConfig
     base_model_prefix = "embedder"
     accepts_loss_kwargs = True
@@ -99,7 +101,7 @@ class CrfNerModel(PublishableModel):
     def resize_token_embeddings(self, *args: Any, **options: Any) -> nn.Module:
         if self.config.encoder_config is None:
             raise ValueError("a model without a transformer keeps the vocabulary that it was built with")
-        self.config.encoder_config = self.embedder.config
+        self.config.encoder_config, self.tokenizer = self.embedder.config, None  # the caller has the new one
         return self.embedder.resize_token_embeddings(*args, **options)
 
     @classmethod
@@ -121,9 +123,8 @@ class CrfNerModel(PublishableModel):
         model, report = super().from_pretrained(name, *args, output_loading_info=True, **options)
         if report["missing_keys"]:
             raise ValueError(f"{name} is damaged or was changed: it has no {min(report['missing_keys'])}")
-        model.stored_tokenizer = stored_tokenizer(
-            name, config=model.config, **hub_options | {"trust_remote_code": False}
-        )
+        model.is_trained = True
+        model.tokenizer = stored_tokenizer(name, config=model.config, **hub_options | {"trust_remote_code": False})
         return (model, report) if wants_report else model
 
     @classmethod
@@ -140,7 +141,7 @@ class CrfNerModel(PublishableModel):
         attention = backbone.config._attn_implementation
         config = cls.config_class(encoder_config=backbone.config, attn_implementation=attention, **settings)
         model = cls(config, backbone).to(backbone.device, backbone.dtype).eval()
-        model.stored_tokenizer = tokenizer
+        model.backbone_tokenizer = tokenizer
         return model
 
     def emissions(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
@@ -201,7 +202,7 @@ class CrfNerModel(PublishableModel):
 
     def pipeline(self, tokenizer: Any = None, **options: Any) -> CrfNerPipeline:
         """Our pipeline for this object; `transformers.pipeline` gives a model object the stock one."""
-        tokenizer = tokenizer or self.tokenizer or self.stored_tokenizer
+        tokenizer = tokenizer or self.tokenizer or self.backbone_tokenizer
         options = {"device": self.device, "task": "token-classification"} | options
         return CrfNerPipeline(model=self, tokenizer=tokenizer, **options)
 

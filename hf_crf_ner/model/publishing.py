@@ -17,8 +17,7 @@ def _reference(cls: type) -> str:
 
 class PublishableModel(PreTrainedModel):
     _auto_class = "AutoModel"  # makes transformers copy this folder's code
-    tokenizer: Any = None  # the one that it was built or trained with, which is saved with it
-    stored_tokenizer: Any = None  # the one that lay beside it. A script may have changed its own, so this replaces none
+    tokenizer: Any = None  # the one that it was built, trained or loaded with, which is saved with it
 
     def save_pretrained(self, save_directory: Any, is_main_process: bool = True, **options: Any) -> None:
         config = self.config
@@ -35,8 +34,6 @@ class PublishableModel(PreTrainedModel):
             return
         if self.tokenizer is not None:
             self.tokenizer.save_pretrained(save_directory)
-        elif self.stored_tokenizer is not None and not Path(save_directory, "tokenizer.json").exists():
-            self.stored_tokenizer.save_pretrained(save_directory)
         card = Path(save_directory, "README.md")
         if not card.exists() or GENERATED.encode() in card.read_bytes():
             model_card(config, self.head.scheme.types).save(card)
@@ -67,5 +64,4 @@ class PublishableModel(PreTrainedModel):
                     card.unlink()
             if revision := commit_options.get("revision"):
                 api.create_branch(repo_id, branch=revision, exist_ok=True)
-            kept = ["tokenizer*"] if self.tokenizer is None and api.file_exists(repo_id, "tokenizer.json") else None
-            return api.upload_folder(repo_id=repo_id, folder_path=folder, ignore_patterns=kept, **commit_options)
+            return api.upload_folder(repo_id=repo_id, folder_path=folder, **commit_options)

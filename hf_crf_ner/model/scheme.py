@@ -50,7 +50,8 @@ class Scheme:
             raise ValueError(f"the labels name no entity type: {self.labels}")
         self.chains = len(self.types) if nested else 1
         self.has_outside = nested or Tag("O", "") in tags  # then it is state 0
-        roles = "BIES" if any(tag.role in "BIE" for tag in tags) else "S"
+        self.is_plain = not any(tag.role in "BIE" for tag in tags)
+        roles = "S" if self.is_plain else "BIES"
         states = [Tag("O", "")] * self.has_outside
         states += [Tag(role, name) for name in (["entity"] if nested else self.types) for role in roles]
         self.states = [f"{role}-{name}" if name else role for role, name in states]
@@ -81,7 +82,7 @@ class Scheme:
         positions, owners = spans.positions()
         opens, closes = positions == spans.first[owners], positions == spans.last[owners]
         roles = np.where(opens, np.where(closes, SINGLE, BEGIN), np.where(closes, END, INSIDE))
-        if (self.state_of[:, BEGIN] < 0).all():
+        if self.is_plain:
             roles[:] = SINGLE
         types = spans.type[owners]
         states = np.full((length, self.chains), 0 if self.has_outside else -1)

@@ -25,11 +25,16 @@ def parse_tag(name: str) -> Tag | None:
 
 
 def parse_tags(names: Sequence[str]) -> list[Tag]:
-    """Read a model's tag set. Unless every name follows a scheme they are plain tags: a token, an entity."""
-    tags = [tag for name in names if (tag := parse_tag(name))]
-    if len(tags) == len(names) == len(set(tags)):
-        return tags
-    return [Tag("O", "") if name == "O" else Tag("S", name) for name in names]
+    """Read a model's tag set. A name of no scheme, such as a part of speech or [PAD], is an entity of one token."""
+    parsed = [parse_tag(name) for name in names]
+    if not any(tag and tag.type for tag in parsed) and (None in parsed or len(set(parsed)) < len(names)):
+        parsed = [
+            tag if name == "O" else None for name, tag in zip(names, parsed, strict=True)
+        ]  # b, m or s is a word class
+    tags = [tag or Tag("S", name) for name, tag in zip(names, parsed, strict=True)]
+    if len(set(tags)) < len(tags):
+        raise ValueError(f"two of the tags mean the same: {list(names)}")
+    return tags
 
 
 def legal_moves(tags: Sequence[Tag]) -> tuple[list[bool], list[list[bool]], list[bool]]:

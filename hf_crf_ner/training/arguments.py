@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from transformers import TrainingArguments
+from transformers.trainer_utils import HubStrategy
 
 from hf_crf_ner.data.findings import InputError
 
@@ -94,22 +95,40 @@ def recipe_arguments(
     fewest = math.ceil(_FEWEST_STEPS[architecture.startswith("bert")] / max(steps, 1))
     values["num_train_epochs"] = min(max(values["num_train_epochs"], fewest), _MOST_EPOCHS)
 
-    by_steps = chosen.get("eval_steps") or chosen.get("save_steps")
-    when = chosen.get("eval_strategy", "steps" if by_steps else "epoch")
-    values |= {"eval_steps": by_steps, "save_steps": by_steps} if by_steps else {}
-    values["eval_strategy"] = when if can_evaluate else "no"
-    values["save_strategy"] = "epoch" if when == "no" else when
+    # Checkpoints and evaluations keep step, so that the best can be kept.
+    steps_apart = chosen.get("eval_steps") or chosen.get("save_steps")
+    asked = [chosen[name] for name in ("eval_strategy", "save_strategy") if chosen.get(name) in ("steps", "epoch")]
+    when = asked[0] if asked else "steps" if steps_apart else "epoch"
+    values |= {"eval_strategy": when if can_evaluate else "no", "save_strategy": when}
+    values |= dict.fromkeys(("eval_steps", "save_steps"), steps_apart or 500) if when == "steps" else {}
     values |= chosen
+    keeps_best = values["eval_strategy"] != "no" and values["save_strategy"] in (values["eval_strategy"], "best")
+    values = {"load_best_model_at_end": keeps_best} | values
     if values["eval_strategy"] != "no":
-        best = values["save_strategy"] in (values["eval_strategy"], "best")
-        values = {"load_best_model_at_end": best, "metric_for_best_model": "f1"} | values
+        values.setdefault("metric_for_best_model", "f1")
+    if not values["load_best_model_at_end"]:  # to stop past the peak and keep the last weights would only lose
+        values["early_stopping_patience"] = chosen.get("early_stopping_patience", 0)
     return NerTrainingArguments(**values)
 
 
 def techniques_of(args: TrainingArguments, architecture: str) -> Techniques:
-    """Plain `TrainingArguments` get the recipe's techniques."""
+    """Plain `TrainingArguments` get the recipe's techniques, and all the epochs that they ask for."""
     names = [field.name for field in fields(Techniques)]
-    recipe = {name: value for name, value in RECIPES[architecture].items() if name in names}
+    recipe = {name: value for name, value in RECIPES[architecture].items() if name in names and "patience" not in name}
     techniques = Techniques(**recipe | {name: getattr(args, name) for name in names if hasattr(args, name)})
     techniques.check()
     return techniques
+
+
+def adapt_arguments(args: TrainingArguments) -> None:
+    """Refuse or correct the settings that would silently do the wrong thing with a CRF."""
+    if args.label_smoothing_factor:
+        raise InputError("--label_smoothing_factor would bypass the CRF's loss; leave it out")
+    if args.metric_for_best_model in ("loss", "eval_loss"):  # the Trainer's fallback, which is not computed here
+        args.metric_for_best_model, args.greater_is_better = "f1", True
+    if args.lr_scheduler_type == "reduce_lr_on_plateau":
+        args.lr_scheduler_kwargs = {"mode": "max", "factor": 0.5, "patience": 1} | (args.lr_scheduler_kwargs or {})
+    args.hub_strategy = HubStrategy.END  # earlier pushes would upload the whole of output_dir
+    args.average_tokens_across_devices = True
+    if args.ddp_find_unused_parameters is None:
+        args.ddp_find_unused_parameters = False

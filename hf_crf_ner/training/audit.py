@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hf_crf_ner.data.document import Document
+from hf_crf_ner.data.document import Document, types_in
 from hf_crf_ner.data.findings import Findings, InputError, logger
 from hf_crf_ner.data.splitting import split_documents
 from hf_crf_ner.model.entity import Entity
@@ -33,7 +33,7 @@ def audit(
     parts = split_documents(documents, {str(fold): 1 / folds for fold in range(folds)}, seed)
     if not all(parts.values()):
         raise InputError(f"{folds} folds need at least {folds} different texts")
-    types = sorted({entity.label for document in documents for entity in document.entities})
+    types = sorted(types_in(documents))
     options = {"architecture": "embedding-crf", "types": types, "head": choose_head(documents), **model_options}
     suspects: list[Suspect] = []
     for fold, held in parts.items():

@@ -7,8 +7,9 @@ from typing import Any
 
 import torch
 
-from hf_crf_ner.data.document import Document, as_documents
+from hf_crf_ner.data.document import Document, types_in
 from hf_crf_ner.data.findings import InputError, logger
+from hf_crf_ner.data.rows import as_documents
 from hf_crf_ner.model.configuration_crf_ner import CrfNerConfig
 from hf_crf_ner.model.entity import separate_overlaps
 from hf_crf_ner.model.loading import stored_config
@@ -58,7 +59,7 @@ def build_model(
     if unknown := settings.keys() - {field.name for field in fields(CrfNerConfig)}:
         raise InputError(f"build_model has no option {min(unknown)!r}")
     documents = as_documents(train)
-    types = list(types or ()) or sorted({entity.label for document in documents for entity in document.entities})
+    types = list(types or ()) or sorted(types_in(documents))
     if not types:
         raise InputError("the training data has no entity. Is it the labelled export?")
     if len(types) > MAX_TYPES:
@@ -98,6 +99,6 @@ def _build_on_backbone(
 ) -> tuple[Any, Any]:
     summary = {} if Path(name).exists() else {"backbone": name}  # a local path stays out of the model card
     model = model_class.from_pretrained(name, backbone_layers=layers, **settings | {"training_summary": summary})
-    if not getattr(model.stored_tokenizer, "is_fast", False):
+    if not getattr(model.backbone_tokenizer, "is_fast", False):
         raise InputError(f"{name} has no fast tokenizer; save one beside the model")
-    return model, backbone_tokenizer(model.stored_tokenizer, tokenization, texts)
+    return model, backbone_tokenizer(model.backbone_tokenizer, tokenization, texts)

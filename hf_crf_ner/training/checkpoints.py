@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
+from tokenizers import Tokenizer
 
 from hf_crf_ner.data.findings import InputError, logger
 
@@ -27,7 +28,7 @@ def refuse_to_overwrite(folder: str | Path, what: str) -> InputError:
 
 def is_whole(checkpoint: Path) -> bool:
     try:
-        for name in ("trainer_state.json", "config.json"):  # the state is written last
+        for name in ("trainer_state.json", "config.json", "tokenizer.json"):  # the state is written last
             json.loads((checkpoint / name).read_bytes())
         for path in {*checkpoint.glob("*.safetensors")} or {checkpoint / "model.safetensors"}:
             with safe_open(path, "pt"):
@@ -56,6 +57,32 @@ def checkpoint_to_resume(asked: str | bool, output_dir: str) -> Path:
             return checkpoint
         logger.warning("Passing over %s, which is damaged or was not finished.", checkpoint)
     raise InputError(f"{folder} has no whole checkpoint to resume from. Start again with --overwrite_output_dir.")
+
+
+def check_same_model(checkpoint: Path, model: Any) -> None:
+    """Weights of the same shapes would load without complaint, and mean something else."""
+    config = json.loads((checkpoint / "config.json").read_bytes())
+    stored = (
+        config["model_type"],
+        set(config["id2label"].items()),
+        Tokenizer.from_file(str(checkpoint / "tokenizer.json")).get_vocab(),
+    )
+    labels = {(str(index), label) for index, label in model.config.id2label.items()}
+    if stored != (model.config.model_type, labels, model.tokenizer.backend_tokenizer.get_vocab()):
+        raise InputError(
+            f"{checkpoint} has another architecture, other types or another vocabulary. Resume with the same data and "
+            "options, or go on from it with --model_name_or_path."
+        )
+
+
+def find_best_again(state: Any, resumed: Path) -> None:
+    """Since the resumed checkpoint was written, the best may have been moved with it, or damaged."""
+    if state.best_global_step:
+        best = resumed.with_name(f"checkpoint-{state.best_global_step}")
+        state.best_model_checkpoint = str(best)
+        if not is_whole(best):
+            logger.warning("%s was the best checkpoint and is lost, so the best of those to come is kept.", best)
+            state.best_model_checkpoint = state.best_global_step = state.best_metric = None
 
 
 def remove_checkpoints(folder: str | Path) -> None:

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from tqdm import tqdm
 
 from hf_crf_ner.data.document import Document
 from hf_crf_ner.data.findings import InputError, logger
 from hf_crf_ner.model.configuration_crf_ner import DROPOUTS
+from hf_crf_ner.model.entity import first_come, separate_overlaps
 from hf_crf_ner.model.heads import Head
 from hf_crf_ner.model.loading import load_model
 from hf_crf_ner.model.modeling_crf_ner import text_encoder
@@ -38,21 +40,17 @@ def continue_from(
     return model, model.tokenizer
 
 
-def with_earlier_types(documents: list[Document], model: Any) -> list[Document]:
-    """Where the new data has none of a type that the model knows, the model labels it, so as not to unlearn it."""
-    absent = set(model.head.scheme.types) - {entity.label for document in documents for entity in document.entities}
-    if not (absent and documents):
-        return documents
-    logger.info("The training data has no %s, so the model's own are kept as labels.", ", ".join(sorted(absent)))
+def with_own_labels(documents: list[Document], model: Any, types: set[str]) -> list[Document]:
+    """The model labels the `types` that it knows and the new data lacks, so that it does not unlearn them."""
+    logger.info("The training data has no %s, so the model's own are kept as labels.", ", ".join(sorted(types)))
     found, completed = model.tagger(model.tokenizer).entities(document.text for document in documents), []
-    for document, entities in zip(documents, found, strict=True):
-        given = document.entities if model.head.scheme.chains == 1 else []
-        kept = [
-            entity
-            for entity in entities
-            if entity.label in absent and all(entity.end <= other.start or other.end <= entity.start for other in given)
-        ]
-        completed.append(replace(document, entities=sorted(document.entities + kept, key=lambda entity: entity[:3])))
+    for document, entities in zip(tqdm(documents, "Labelling", delay=2, leave=False), found, strict=True):
+        own = [entity for entity in entities if entity.label in types]
+        if model.head.scheme.chains == 1:  # the user's labels go first
+            both = separate_overlaps(document.entities)[0] + own
+            fits = first_come([entity.start for entity in both], [entity.end for entity in both])
+            own = [entity for entity, fit in zip(both, fits, strict=True) if fit and entity.label in types]
+        completed.append(replace(document, entities=sorted(document.entities + own, key=lambda entity: entity[:3])))
     return completed
 
 

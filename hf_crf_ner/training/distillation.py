@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hf_crf_ner.data.document import Document
+from hf_crf_ner.data.document import Document, types_in
 from hf_crf_ner.data.findings import Findings, InputError
 from hf_crf_ner.data.splitting import text_key
 from hf_crf_ner.training.examples import Example
@@ -70,7 +70,7 @@ def start_distillation(
 
     teaching = Teaching(teacher, [document.text for document in raw], cache)
     gold = splits.get("train", [])
-    types = {*teacher.head.scheme.types, *(entity.label for document in gold for entity in document.entities)}
+    types = {*teacher.head.scheme.types, *types_in(gold)}
     options = {"architecture": "idcnn-crf", "types": sorted(types), **model_options}
     splits = splits | {"train": gold + _labelled(raw, teaching.labelling(0))}
     return start_training(splits, options, training_options, findings, partial(DistillationTrainer, teaching))

@@ -52,6 +52,9 @@ def paint_documents(documents: Sequence[Document], tokens: Tokens, scheme: Schem
     fields = [(offset + entity.start, offset + entity.end, type_ids[entity.label]) for _, offset, entity in held]
     starts, ends, types = np.array(fields, np.int64).reshape(-1, 3).T
     first, last, exact = align(tokens, *trim_spaces(tokens.codes, starts, ends))
+    if scheme.is_plain and (first < last).any():
+        document, _, entity = held[int((first < last).argmax())]
+        raise InputError(f"{_place(document, entity)} has several tokens, so id2label needs B- and I- tags")
     states = scheme.paint(TokenSpans(first, last, types).select(exact), len(tokens.ids)).astype(np.int16)
 
     # To teach a doubtful token as O would teach a mistake.
@@ -69,7 +72,7 @@ def paint_documents(documents: Sequence[Document], tokens: Tokens, scheme: Schem
         findings.add(
             "Entity with an edge inside a token, left out of training",
             _place(held[index][0], held[index][2]),
-            "--tokenization character holds them all.",
+            "On a WordPiece backbone such as BERT, --tokenization character holds them all.",
         )
     return states
 
@@ -116,5 +119,5 @@ def _cuts(
             first = start + np.flatnonzero(scheme.opens[states[start:cut, chain]] & (states[start:cut, chain] >= 0))[-1]
             states[first : cut + scheme.closes[states[cut : own.stop, chain]].argmax() + 1, chain] = ANY
             problem = "Entity that fits in no window, left out of training"
-            findings.add(problem, document.where, "Raise --max_seq_length.")
+            findings.add(problem, document.where, "Raise --max_seq_length; a transformer's is at most 512.")
         yield (start := cut)

@@ -25,9 +25,9 @@ def check_output_dir(options: Mapping[str, Any]) -> None:
         raise InputError("give --output_dir, the folder for the model")
     if Path(folder).is_file():
         raise InputError(f"{folder} is a file. Give a folder as --output_dir.")
-    if Path(folder, "config.json").exists() and not (
-        options.get("overwrite_output_dir") or options.get("resume_from_checkpoint")
-    ):
+    resumed = options.get("resume_from_checkpoint")
+    resumes_here = resumed is True or (resumed and Path(resumed).resolve().is_relative_to(Path(folder).resolve()))
+    if Path(folder, "config.json").exists() and not (resumes_here or options.get("overwrite_output_dir")):
         raise refuse_to_overwrite(folder, "a model")
 
 

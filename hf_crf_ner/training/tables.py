@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from hf_crf_ner.data.findings import InputError, logger
+from hf_crf_ner.data.rule_files import separated_rows
 from hf_crf_ner.model.backbones import token_settings
 from hf_crf_ner.model.embedders import FREQUENCY_BANDS
 from hf_crf_ner.model.encoding import TextEncoder
@@ -24,7 +25,7 @@ _PRETRAINED_SCALE = 0.3  # the standard deviation that pretrained vectors are br
 
 
 def read_lexicon(source: str) -> dict[str, tuple[int, str]]:
-    """Each word's count and category, from `word [count] [category]` lines (tabs or spaces), or from jieba."""
+    """Each word's count and category, from `word [count] [category]` lines, or from jieba."""
     path = Path(source)
     if source == "jieba" and not path.exists():
         package = find_spec("jieba")
@@ -32,10 +33,10 @@ def read_lexicon(source: str) -> dict[str, tuple[int, str]]:
             raise InputError("--lexicon jieba needs that package: pip install jieba")
         path = Path(package.origin).with_name("dict.txt")
     try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
+        text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8; save it as UTF-8") from None
-    rows = (line.strip().split("\t" if "\t" in line else None) for line in lines if line.strip())
+    rows = [cells for _, cells in separated_rows(text)] or filter(None, map(str.split, text.splitlines()))
     words = {
         word: (
             int(rest[0]) if rest and rest[0].isdecimal() else 1,

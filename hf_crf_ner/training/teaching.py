@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -55,16 +56,20 @@ class Teaching:
 
     def __init__(self, teacher: Any, texts: Sequence[str], cache: Path) -> None:
         tagger, fingerprint = teacher.tagger(teacher.tokenizer), _fingerprint(teacher)
-        self._types, self._chunks = tagger.scheme.types, []
-        with tqdm(desc="Teacher", total=len(texts), unit=" texts", delay=2) as progress:
-            for chunk in chunks(texts, len):
-                path = cache / f"{hashlib.sha256(json.dumps([fingerprint, chunk]).encode()).hexdigest()[:32]}.npy"
-                if not path.exists():
-                    spans = _draw_spans(tagger, chunk)
-                    with atomic_file(path, "wb") as file:
+        self._types, parts = tagger.scheme.types, list(chunks(texts, len))
+        paths = [
+            cache / f"{hashlib.sha256(json.dumps([fingerprint, part]).encode()).hexdigest()[:32]}.npy" for part in parts
+        ]
+        # Processes that share a cache start at different places, and so share the work.
+        first = len(parts) * int(os.environ.get("RANK", 0)) // int(os.environ.get("WORLD_SIZE", 1))
+        with tqdm(desc="Teacher", total=len(texts), unit=" texts", delay=2, disable=first > 0) as progress:
+            for index in range(first - len(parts), first):
+                if not paths[index].exists():
+                    spans = _draw_spans(tagger, parts[index])
+                    with atomic_file(paths[index], "wb") as file:
                         np.save(file, spans)
-                self._chunks.append((len(chunk), np.load(path)))
-                progress.update(len(chunk))
+                progress.update(len(parts[index]))
+        self._chunks = [(len(part), np.load(path)) for part, path in zip(parts, paths, strict=True)]
 
     def labelling(self, draw: int) -> Iterator[list[Entity]]:
         """The entities of each text in one draw."""

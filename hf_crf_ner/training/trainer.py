@@ -12,30 +12,45 @@ import torch
 from accelerate.utils import gather_object
 from torch.utils.data import DataLoader
 from transformers import PrinterCallback, ProgressCallback, Trainer, TrainerCallback, TrainingArguments
-from transformers.trainer_utils import HubStrategy, PredictionOutput
+from transformers.trainer_utils import PredictionOutput
 
-from hf_crf_ner.data.document import Document, as_documents
+from hf_crf_ner.data.document import Document, types_in
 from hf_crf_ner.data.findings import Findings, InputError, logger
+from hf_crf_ner.data.rows import as_documents
 from hf_crf_ner.evaluation.metrics import score_documents
 from hf_crf_ner.model.entity import Entity
 from hf_crf_ner.model.modeling_crf_ner import text_encoder
 from hf_crf_ner.training.adversarial import adversarial_step
-from hf_crf_ner.training.arguments import recipe_arguments, techniques_of
+from hf_crf_ner.training.arguments import adapt_arguments, recipe_arguments, techniques_of
 from hf_crf_ner.training.averaging import WeightAverage
 from hf_crf_ner.training.batching import Collator, Epochs
 from hf_crf_ner.training.calibration import fit_temperature
 from hf_crf_ner.training.callbacks import EarlyStopping, Progress
 from hf_crf_ner.training.checkpoints import (
+    check_same_model,
     checkpoint_to_resume,
     checkpoints_in,
+    find_best_again,
     refuse_to_overwrite,
     remove_checkpoints,
     save_whole,
 )
-from hf_crf_ner.training.continuing import with_earlier_types
+from hf_crf_ner.training.continuing import with_own_labels
 from hf_crf_ner.training.examples import Example, make_examples
 
 _HEADLINE = ("precision", "recall", "f1")
+# These describe the stock model card, or the stock way to upload.
+_STOCK_PUSH_OPTIONS = {
+    "blocking",
+    "model_name",
+    "finetuned_from",
+    "tasks",
+    "language",
+    "license",
+    "dataset",
+    "dataset_tags",
+    "dataset_args",
+}
 
 
 class NerTrainer(Trainer):
@@ -54,29 +69,36 @@ class NerTrainer(Trainer):
         findings: Findings | None = None,
         **options: Any,
     ) -> None:
-        model.tokenizer = processing_class or model.tokenizer or model.stored_tokenizer
-        self._encoder, architecture = text_encoder(model.tokenizer), model.config.model_type
+        if unused := {"data_collator", "compute_metrics", "compute_loss_func"} & options.keys():
+            raise InputError(
+                f"NerTrainer batches and scores documents itself; for {min(unused)}, use the stock Trainer"
+            )
+        model.tokenizer = processing_class or model.tokenizer or model.backbone_tokenizer
+        self._encoder, self._scheme = text_encoder(model.tokenizer), model.head.scheme
         self._window = model.config.max_seq_length - len(self._encoder.prefix + self._encoder.suffix)
-        self.train_documents = as_documents(train_dataset or ())
-        is_trained = "documents" in (model.config.training_summary or {})
-        if is_trained:
-            self.train_documents = with_earlier_types(self.train_documents, model)
-        eval_documents = as_documents(eval_dataset or ()) or None
+        self.train_documents, eval_documents = as_documents(train_dataset or ()), _gold(eval_dataset or ()) or None
         own_findings = findings or Findings()
-        self._scheme = model.head.scheme
         self.examples = self.make_examples(self.train_documents, own_findings)
         if findings is None:
             own_findings.log()
 
+        architecture = model.config.model_type
         if not isinstance(args, TrainingArguments):
             names = (f"{architecture}-ner" + (f"-{number}" if number > 1 else "") for number in count(1))
             chosen = {"output_dir": next(name for name in names if not Path(name).exists()), **(args or {})}
-            args = recipe_arguments(architecture, len(self.examples), eval_documents is not None, is_trained, chosen)
+            args = recipe_arguments(architecture, len(self.examples), bool(eval_documents), model.is_trained, chosen)
         self.techniques = techniques_of(args, architecture)
-        _adapt(args)
+        adapt_arguments(args)
         if self.techniques.freeze_embedder:
             (model.embedder if model.config.encoder_config else model.embedder.tokens).requires_grad_(False)
         super().__init__(model, args, None, self.examples, eval_documents, model.tokenizer, **options)
+
+        self._earlier_types: set[str] = set()  # that the model knows and the training data does not label
+        if model.is_trained and self.examples:
+            self._earlier_types = set(self._scheme.types) - types_in(self.train_documents)
+        if self._earlier_types:
+            self.train_documents = with_own_labels(self.train_documents, model, self._earlier_types)
+            self.train_dataset = self.examples = self.make_examples(self.train_documents, Findings())
 
         for noisy in (PrinterCallback, ProgressCallback):
             self.remove_callback(noisy)
@@ -104,6 +126,8 @@ class NerTrainer(Trainer):
             raise InputError("there is no text to train on")
         asked = resume_from_checkpoint or self.args.resume_from_checkpoint
         self._resumed = checkpoint_to_resume(asked, self.args.output_dir) if asked else None
+        if self._resumed:
+            check_same_model(self._resumed, self.model)
         if not asked and self.args.save_strategy != "no" and checkpoints_in(self.args.output_dir):
             if not (self.techniques.overwrite_output_dir or self._owns_output_dir):
                 raise refuse_to_overwrite(self.args.output_dir, "checkpoints")
@@ -116,7 +140,7 @@ class NerTrainer(Trainer):
         if not (self.args.load_best_model_at_end and self.state.best_model_checkpoint):
             self._average.swap()
         self._average = WeightAverage(self.model, 0)
-        self.model.eval()
+        self.model.eval().is_trained = True
         config = self.model.config
         if self.eval_dataset:
             config.score_temperature = fit_temperature(self.model.tagger(self.processing_class), self.eval_dataset)
@@ -148,8 +172,8 @@ class NerTrainer(Trainer):
     def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
         if self.optimizer is None:
             rates = {"embedder": self.args.learning_rate}
-            rates["new"] = self.techniques.head_learning_rate or rates["embedder"]
-            rates["crf"] = self.techniques.crf_learning_rate or rates["new"]
+            for part, rate in (("new", self.techniques.head_learning_rate), ("crf", self.techniques.crf_learning_rate)):
+                rates[part] = list(rates.values())[-1] if rate is None else rate
             groups: dict[tuple[str, bool], list[torch.Tensor]] = {}
             for name, weight in self.model.named_parameters():
                 part = "embedder" if name.startswith("embedder.") else "crf" if ".crf." in name else "new"
@@ -179,7 +203,7 @@ class NerTrainer(Trainer):
     def evaluate(self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval") -> dict:
         if not (documents := self.eval_dataset if eval_dataset is None else eval_dataset):
             raise InputError("there is nothing to evaluate on; give an eval_dataset")
-        metrics = self.predict(documents, metric_key_prefix=metric_key_prefix).metrics
+        metrics = self.predict(_gold(documents), metric_key_prefix=metric_key_prefix).metrics
         self.log(dict(metrics))
         self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
         if not self.is_in_train:
@@ -191,10 +215,13 @@ class NerTrainer(Trainer):
         return metrics
 
     def predict(self, test_dataset: Any, ignore_keys: Any = None, metric_key_prefix: str = "test") -> PredictionOutput:
-        """The predictions are each document's entities."""
+        """The predictions are each document's entities. There are metrics if every document is labelled."""
         started, documents = time.perf_counter(), as_documents(test_dataset)
         predicted = self._find_entities(documents)
-        scores = score_documents(documents, predicted)
+        if not all(document.labelled for document in documents):
+            return PredictionOutput(predicted, None, {})
+        unscored = self._earlier_types - types_in(documents)
+        scores = score_documents(documents, [[e for e in found if e.label not in unscored] for found in predicted])
         self._warn_of_missing_types(documents)
         if scores["support"] and not scores["predicted"]:
             self._warn_once(
@@ -212,8 +239,7 @@ class NerTrainer(Trainer):
         return gather_object(found)[: len(documents)]
 
     def _warn_of_missing_types(self, documents: Iterable[Document]) -> None:
-        types = {entity.label for document in documents for entity in document.entities}
-        for label in sorted(types - set(self._scheme.types)):
+        for label in sorted(types_in(documents) - set(self._scheme.types)):
             self._warn_once(f"The type {label!r} is evaluated but was not in the training data, so its recall is 0.")
 
     def _warn_once(self, message: str) -> None:
@@ -233,9 +259,16 @@ class NerTrainer(Trainer):
             return None
         args = self.args
         given = {"token": args.hub_token, "private": args.hub_private_repo, "revision": args.hub_revision} | options
-        given.pop("blocking", None)
+        given = {name: value for name, value in given.items() if name not in _STOCK_PUSH_OPTIONS}
         repo_id = given.pop("repo_id", args.hub_model_id or Path(args.output_dir).absolute().name)
         return self.model.push_to_hub(repo_id, commit_message=commit_message, **given)
+
+
+def _gold(data: Iterable[Any]) -> list[Document]:
+    documents = as_documents(data)
+    if unlabelled := next((document for document in documents if not document.labelled), None):
+        raise InputError(f"{unlabelled.where} has no labels, so it cannot be evaluated on")
+    return documents
 
 
 class _Hooks(TrainerCallback):
@@ -249,6 +282,7 @@ class _Hooks(TrainerCallback):
         trainer._average = WeightAverage(trainer.model, trainer.techniques.weight_averaging)
         if trainer._resumed:
             trainer._average.resume(trainer._resumed)
+            find_best_again(state, trainer._resumed)
 
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._trainer._epochs.begin(int(state.epoch or 0))
@@ -260,17 +294,3 @@ class _Hooks(TrainerCallback):
 def _is_not_about_quick_checkpoints(record: logging.LogRecord) -> bool:
     """The Trainer blames the file system when two checkpoints come within a second."""
     return not record.getMessage().startswith("mtime may not be reliable")
-
-
-def _adapt(args: TrainingArguments) -> None:
-    """Refuse or correct the settings that would silently do the wrong thing with a CRF."""
-    if args.label_smoothing_factor:
-        raise InputError("--label_smoothing_factor would bypass the CRF's loss; leave it out")
-    if args.metric_for_best_model in ("loss", "eval_loss"):  # the Trainer's fallback, which is not computed here
-        args.metric_for_best_model, args.greater_is_better = "f1", True
-    if args.lr_scheduler_type == "reduce_lr_on_plateau":
-        args.lr_scheduler_kwargs = {"mode": "max", "factor": 0.5, "patience": 1} | (args.lr_scheduler_kwargs or {})
-    args.hub_strategy = HubStrategy.END  # earlier pushes would upload the whole of output_dir
-    args.average_tokens_across_devices = True
-    if args.ddp_find_unused_parameters is None:
-        args.ddp_find_unused_parameters = False

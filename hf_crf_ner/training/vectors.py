@@ -1,5 +1,6 @@
 """Pretrained token vectors, from a text file or from a transformer's embedding table."""
 
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from hf_crf_ner.data.findings import InputError
 from hf_crf_ner.model.backbones import load_backbone
 
 MAX_NEW_TOKENS = 100_000  # beyond those of the training data; vector files list frequent words first
+_NUMBER = re.compile(r"[-+]?\.?\d[-+.\deE]*")
 
 
 def _file_rows(path: Path) -> Iterator[tuple[int, str, str]]:
@@ -29,8 +31,8 @@ def _read_file(path: Path, wanted: Callable[[str], bool]) -> dict[str, np.ndarra
     vectors: dict[str, np.ndarray] = {}
     size = 0
     for number, token, numbers in _file_rows(path):
-        if not wanted(token):
-            continue
+        if not wanted(token) or (size and len(numbers.split()) > size and not _NUMBER.fullmatch(numbers.split()[0])):
+            continue  # the second: a token with spaces in it, as some of GloVe's have
         try:
             vector = np.array(numbers.split(), np.float32)
         except ValueError:

@@ -5,8 +5,9 @@ import pytest
 
 from hf_crf_ner import load_ner_dataset
 from hf_crf_ner.data.corpus import load_corpus
-from hf_crf_ner.data.document import Document, as_documents
+from hf_crf_ner.data.document import Document
 from hf_crf_ner.data.findings import Findings, InputError
+from hf_crf_ner.data.rows import as_documents
 from hf_crf_ner.data.split_files import split_named
 from hf_crf_ner.data.writing import write_documents
 from hf_crf_ner.model.entity import Entity

@@ -7,7 +7,7 @@ from reading_helpers import finding, read, save, spans, words
 
 from hf_crf_ner.data.findings import Findings, InputError
 from hf_crf_ner.data.formats.source import MAX_RECORD_CHARACTERS
-from hf_crf_ner.data.reading import documents_from_rows, labelled_only, read_documents
+from hf_crf_ner.data.reading import ReadOptions, documents_from_rows, labelled_only, read_documents
 
 TEXT = "冷却泵漏油"
 EXPECTED = [(TEXT, [(0, 3, "设备")])]
@@ -207,7 +207,7 @@ def test_half_an_emoji_is_replaced_so_that_the_text_can_be_written(tmp_path):
 
 def test_numbered_tags_need_their_names():
     rows = [{"tokens": ["Ann", "ran"], "ner_tags": [1, 0]}, {"tokens": ["Hi"], "ner_tags": [-1]}]
-    first, hidden = documents_from_rows(rows, tag_names=["O", "B-PER"])
+    first, hidden = documents_from_rows(rows, ReadOptions(tag_names=("O", "B-PER")))
     assert (first.text, first.entities[0][:3], hidden.labelled) == ("Ann ran", (0, 3, "PER"), False)
     with pytest.raises(InputError, match=r"row 1.*--tag_names"):
         list(documents_from_rows(rows))

@@ -8,6 +8,7 @@ from transformers import AutoModel, DataCollatorForTokenClassification, Trainer,
 
 from hf_crf_ner import BertBilstmCrf, BertCrf, build_model
 from hf_crf_ner.model.ngram_index import NgramIndex, ngram_keys
+from hf_crf_ner.model.scheme import Scheme
 
 BIO = {0: "O", 1: "B-X", 2: "I-X"}
 CLS, SEP = 3, 4
@@ -197,3 +198,10 @@ def test_the_ngram_index_finds_what_it_holds_and_nothing_else(seed, length):
     held, index = keys[::2], NgramIndex(len(keys[::2]))
     index.fill(held, torch.arange(1, len(held) + 1))
     assert index(held).tolist() == list(range(1, len(held) + 1)) and not index(keys[1::2]).any()
+
+
+def test_extra_labels_leave_the_scheme_intact():
+    assert Scheme(["O", "B-PER", "I-PER", "[PAD]"]).types == ["PER", "[PAD]"]
+    assert Scheme(["n", "b", "m", "o"]).types == ["n", "b", "m", "o"]
+    with pytest.raises(ValueError, match="mean the same"):
+        Scheme(["O", "B-PER", "B_PER"])

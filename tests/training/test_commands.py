@@ -12,6 +12,7 @@ from hf_crf_ner.data.writing import write_documents
 from hf_crf_ner.model.loading import load_model
 from hf_crf_ner.model.tagger import Tagger
 from hf_crf_ner.training import teaching
+from hf_crf_ner.training.tables import read_lexicon
 
 QUICK = " ".join(f"--{name} {value}" for name, value in TINY.items()) + " --dropout 0.1 --save_strategy no"
 
@@ -188,3 +189,30 @@ def test_compare_trains_and_loads(run, trained, tmp_path):
     assert worst["p_value"] < 0.05 and worst["f1_interval"][0] <= worst["f1"] <= worst["f1_interval"][1] < best["f1"]
     assert worst["peak_megabytes"] > worst["size_megabytes"] > 0 and worst["training_seconds"] > 0
     assert "embedding-crf" in (tmp_path / "out" / "comparison.svg").read_text()
+
+
+def test_no_rule_is_taken_for_a_header_or_misread(tmp_path):
+    (path := tmp_path / "words").write_text("风机\t设备\n名称\t类型\n", encoding="utf-8")
+    assert read_rules(path) == {"风机": "设备", "名称": "类型"}
+    path.write_text("风机 100 设备\n", encoding="utf-8")
+    with pytest.raises(ValueError, match="a count"):
+        read_rules(path)
+
+
+@pytest.mark.parametrize("separator", ["\t", " ", ",", "，"])
+def test_lexicons_read_alike_however_they_were_saved(separator, tmp_path):
+    (tmp_path / "words").write_text("风机|30|n\n异响|v\n\n水泵|7\n漏油".replace("|", separator), encoding="utf-8")
+    assert read_lexicon(str(tmp_path / "words")) == {
+        "风机": (30, "n"),
+        "异响": (1, "v"),
+        "水泵": (7, ""),
+        "漏油": (1, ""),
+    }
+
+
+def test_resuming_another_run_replaces_no_model(run, trained):
+    shutil.copytree(trained, "out")
+    assert (
+        "already holds"
+        in run("train --train_file train.jsonl --output_dir out --resume_from_checkpoint other", True).err
+    )

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 import torch
+from datasets import ClassLabel, Dataset, Features, List, Value
 from safetensors.torch import load_file
 from samples import TINY, document, spans, tickets, train
-from transformers import TrainerCallback, TrainingArguments
+from transformers import AutoModel, TrainerCallback, TrainingArguments
 
 from hf_crf_ner import NerTrainer, build_model
 from hf_crf_ner.data.document import regions_outside
@@ -260,3 +261,56 @@ def test_the_temperature_follows_how_often_the_model_is_right(trained):
         < 1
         < fit_temperature(model.tagger(model.tokenizer), wrong)
     )
+
+
+def test_continuing_from_a_checkpoint_scores_and_calibrates_only_what_the_data_labels(tmp_path):
+    train(small(), DOCUMENTS, tmp_path / "old", max_steps=100, save_strategy="steps", save_steps=100)
+    more = [document(f"{sample.text}已[清洗/措施]。") for sample in DOCUMENTS]
+    model, _ = build_model(None, more, tmp_path / "old" / "checkpoint-100")
+    trainer = NerTrainer(model, {"output_dir": str(tmp_path / "new"), "max_steps": 80}, more[:80], more[80:])
+    trainer.train()
+    assert trainer.evaluate()["eval_f1"] == 1 and model.config.score_temperature <= 1
+    assert trainer.evaluate(UNSEEN)["eval_f1"] > 0.9
+
+
+def test_a_model_saved_over_another_brings_its_tokenizer(trained, tmp_path):
+    small(documents=[document("[一二三/X]")]).save_pretrained(tmp_path)
+    AutoModel.from_pretrained(trained).save_pretrained(tmp_path)
+    assert load_model(tmp_path).pipeline()("水泵异响") == load_model(trained).pipeline()("水泵异响")
+
+
+def test_resuming_on_other_types_is_refused(tmp_path):
+    options = {"save_strategy": "steps", "save_steps": 1, "max_steps": 1}
+    train(small(), DOCUMENTS, tmp_path, **options)
+    renamed = tickets(120, device="a设备")
+    with pytest.raises(InputError, match="other types"):
+        train(small(documents=renamed), renamed, tmp_path, resume_from_checkpoint=True, **options)
+
+
+def test_a_damaged_best_checkpoint_does_not_stop_a_resumed_run(tmp_path, caplog):
+    options = {
+        "save_strategy": "steps",
+        "save_steps": 1,
+        "learning_rate": 0,
+        "head_learning_rate": 0,
+        "crf_learning_rate": 0,
+    }
+    train(small(), DOCUMENTS, tmp_path, UNSEEN, max_steps=2, **options)
+    (tmp_path / "checkpoint-1" / "model.safetensors").write_bytes(b"damaged")
+    trainer = train(small(), DOCUMENTS, tmp_path, UNSEEN, max_steps=3, resume_from_checkpoint=True, **options)
+    assert trainer.state.best_global_step == 3 and "is lost" in caplog.text and not trainer.model.crf.transitions.any()
+
+
+def test_rows_of_tokens_train_and_unlabelled_rows_are_never_scored(tmp_path):
+    features = Features(tokens=List(Value("string")), ner_tags=List(ClassLabel(names=["O", "B-设备", "I-设备"])))
+    rows = Dataset.from_dict({"tokens": [list("水泵正常")] * 16, "ner_tags": [[1, 2, 0, 0]] * 16}, features)
+    trainer, raw = train(small(documents=rows), rows, tmp_path, max_steps=30), [{"text": "水泵正常"}]
+    output = trainer.predict(raw)
+    assert spans(output.predictions[0]) == [(0, 2, "设备")] and not output.metrics
+    with pytest.raises(InputError, match="no labels"):
+        trainer.evaluate(raw)
+
+
+def test_plain_tags_cannot_hold_an_entity_of_several_tokens(tmp_path):
+    with pytest.raises(InputError, match="needs B- and I- tags"):
+        train(small(id2label={0: "O", 1: "设备", 2: "故障"}), DOCUMENTS, tmp_path)
