@@ -5,3 +5,4 @@ embedding_size: 256
 freeze_embedder: true
 lexicon: jieba
 learning_rate: 0.01
+embedding_dropout: 0.5

@@ -4,4 +4,3 @@ vectors: google-bert/bert-base-chinese
 embedding_size: 256
 freeze_embedder: true
 lexicon: jieba
-learning_rate: 0.01

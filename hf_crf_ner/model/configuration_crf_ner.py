@@ -29,7 +29,7 @@ class CrfNerConfig(PreTrainedConfig):
     vocab_size: int = 0
     embedding_size: int = 100
     bigram_size: int = 50
-    bigram_min_count: int = 4  # in the training data, for a bigram to get a vector
+    bigram_min_count: int = 2  # in the training data, for a bigram to get a vector
     bigram_count: int = 0
     lexicon_size: int = 50
     lexicon_count: int = 0
@@ -38,7 +38,7 @@ class CrfNerConfig(PreTrainedConfig):
     ngram_window: int = 0  # above 0, sum the n-grams this far to each side, each with a table for its distance
     token_dropout: float = 0.05  # the share of tokens and bigrams read as unknown in training
     bigram_dropout: float = 0.5
-    embedding_dropout: float = 0.5  # between the embedder and the context layers
+    embedding_dropout: float = 0.3  # between the embedder and the context layers
 
     context_layers: list[str] = _list()
     context_size: int = 128  # of each direction of a BiLSTM, and of the convolutions
@@ -114,5 +114,4 @@ class EmbeddingCrfConfig(CrfNerConfig):
     model_type = "embedding-crf"
     ngram_window: int = 2
     embedding_size: int = 32
-    bigram_min_count: int = 2
     bigram_dropout: float = 0.1

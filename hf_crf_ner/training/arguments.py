@@ -55,7 +55,6 @@ _WITH_TRANSFORMER = {
     "early_stopping_patience": 3,
 }
 _FROM_NOTHING = {
-    "learning_rate": 1.5e-2,
     "crf_learning_rate": 0.3,
     "per_device_train_batch_size": 32,
     "num_train_epochs": 15,
@@ -63,13 +62,14 @@ _FROM_NOTHING = {
     "weight_decay": 0.1,
     "early_stopping_patience": 10,
     "entity_swap": 0.3,
+    "weight_averaging": 0.99,
     "recall_margin": 0.75,
 }
 RECIPES: dict[str, dict[str, Any]] = {
     "bert-crf": _WITH_TRANSFORMER,
     "bert-bilstm-crf": _WITH_TRANSFORMER,
-    "bilstm-crf": _FROM_NOTHING,
-    "idcnn-crf": _FROM_NOTHING,
+    "bilstm-crf": _FROM_NOTHING | {"learning_rate": 8e-3},
+    "idcnn-crf": _FROM_NOTHING | {"learning_rate": 5e-3},
     "embedding-crf": _FROM_NOTHING | {"learning_rate": 1e-2, "num_train_epochs": 10},
 }
 _FEWEST_STEPS = {True: 150, False: 600}  # with and without a transformer

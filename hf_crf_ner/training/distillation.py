@@ -13,10 +13,13 @@ from typing import Any
 from hf_crf_ner.data.document import Document, types_in
 from hf_crf_ner.data.findings import Findings, InputError
 from hf_crf_ner.data.splitting import text_key
+from hf_crf_ner.model.modeling_crf_ner import text_encoder
 from hf_crf_ner.training.examples import Example
 from hf_crf_ner.training.job import Splits, start_training, with_validation
 from hf_crf_ner.training.teaching import DRAWS, Teaching
 from hf_crf_ner.training.trainer import NerTrainer
+
+_INHERITED_SIZE = 256
 
 
 class DistillationTrainer(NerTrainer):
@@ -48,6 +51,13 @@ def _unseen(raw: Sequence[Document], splits: Splits, findings: Findings) -> list
     return [document for document in raw if document.text.strip() and text_key(document) not in homes]
 
 
+def _can_inherit_vectors(teacher: Any, student: Mapping[str, Any]) -> bool:
+    """A transformer's character vectors tell a small student about the characters that its texts lack."""
+    has_them = teacher.config.encoder_config and teacher.name_or_path and text_encoder(teacher.tokenizer).by_character
+    has_own = student.keys() & {"vectors", "backbone", "tokenization"}
+    return bool(has_them and student["architecture"] in ("idcnn-crf", "bilstm-crf") and not has_own)
+
+
 def start_distillation(
     teacher: Any,
     raw: Sequence[Document],
@@ -72,5 +82,9 @@ def start_distillation(
     gold = splits.get("train", [])
     types = {*teacher.head.scheme.types, *types_in(gold)}
     options = {"architecture": "idcnn-crf", "types": sorted(types), **model_options}
+    training = {"recall_margin": 0.0, **training_options}  # a margin would move the student off the teacher
+    if _can_inherit_vectors(teacher, options):
+        options = {"vectors": teacher.name_or_path, "embedding_size": _INHERITED_SIZE} | options
+        training = {"freeze_embedder": True} | training
     splits = splits | {"train": gold + _labelled(raw, teaching.labelling(0))}
-    return start_training(splits, options, training_options, findings, partial(DistillationTrainer, teaching))
+    return start_training(splits, options, training, findings, partial(DistillationTrainer, teaching))

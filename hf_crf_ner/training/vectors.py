@@ -10,6 +10,7 @@ from transformers import AutoConfig, AutoTokenizer
 
 from hf_crf_ner.data.findings import InputError
 from hf_crf_ner.model.backbones import load_backbone
+from hf_crf_ner.model.loading import load_model, stored_config
 
 MAX_NEW_TOKENS = 100_000  # beyond those of the training data; vector files list frequent words first
 _NUMBER = re.compile(r"[-+]?\.?\d[-+.\deE]*")
@@ -45,11 +46,16 @@ def _read_file(path: Path, wanted: Callable[[str], bool]) -> dict[str, np.ndarra
 
 
 def _read_transformer(name: str, wanted: Callable[[str], bool], size: int) -> dict[str, np.ndarray]:
-    """The table's `size` principal components."""
-    table = load_backbone(name, AutoConfig.from_pretrained(name), layers=1).get_input_embeddings().weight.detach()
-    tokenizer = AutoTokenizer.from_pretrained(name)
+    """The table's `size` principal components. `name` is a backbone, or a tagger that has one."""
+    if "format_version" in stored_config(name):
+        model = load_model(name)
+        tokenizer = model.tokenizer
+    else:
+        model = load_backbone(name, AutoConfig.from_pretrained(name), layers=1)
+        tokenizer = AutoTokenizer.from_pretrained(name)
+    table, special = model.get_input_embeddings().weight.detach(), set(tokenizer.all_special_ids)
     ordered = sorted(tokenizer.get_vocab().items(), key=lambda item: item[1])
-    ids = {token: index for token, index in ordered if index not in tokenizer.all_special_ids and wanted(token)}
+    ids = {token: index for token, index in ordered if index not in special and wanted(token)}
     rows = table[list(ids.values())]
     rows = rows - rows.mean(0)
     reduced = rows @ torch.linalg.eigh(rows.T @ rows).eigenvectors[:, -size:]
