@@ -25,7 +25,7 @@ def run(bench: Bench) -> Rows:
                 bench.runs / "teacher-cache",
             ]
             taught = bench.trained(f"student-{student}-{corpus}", "distill", teacher, raw, *data, *options)
-            alone = bench.trained(f"alone-{student}-{corpus}", "train", *recipe, *data)
+            alone = bench.trained(f"alone-{student}-{corpus}", "train", *recipe, *data, "--fgm_epsilon", 0)
 
             texts = texts_of(bench.read(corpus, "test"))
             slow, quick = (load_model(folder).pipeline() for folder in (teacher, taught))

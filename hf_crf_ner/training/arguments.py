@@ -68,8 +68,8 @@ _FROM_NOTHING = {
 RECIPES: dict[str, dict[str, Any]] = {
     "bert-crf": _WITH_TRANSFORMER,
     "bert-bilstm-crf": _WITH_TRANSFORMER,
-    "bilstm-crf": _FROM_NOTHING | {"learning_rate": 8e-3},
-    "idcnn-crf": _FROM_NOTHING | {"learning_rate": 5e-3},
+    "bilstm-crf": _FROM_NOTHING | {"learning_rate": 8e-3},  # FGM helps it too, but it is the one to be quick
+    "idcnn-crf": _FROM_NOTHING | {"learning_rate": 5e-3, "fgm_epsilon": 0.1},
     "embedding-crf": _FROM_NOTHING | {"learning_rate": 1e-2, "num_train_epochs": 10},
 }
 _FEWEST_STEPS = {True: 150, False: 600}  # with and without a transformer

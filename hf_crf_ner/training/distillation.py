@@ -82,7 +82,8 @@ def start_distillation(
     gold = splits.get("train", [])
     types = {*teacher.head.scheme.types, *types_in(gold)}
     options = {"architecture": "idcnn-crf", "types": sorted(types), **model_options}
-    training = {"recall_margin": 0.0, **training_options}  # a margin would move the student off the teacher
+    # A margin would move the student off the teacher, and FGM would double a run that is long already.
+    training = {"recall_margin": 0.0, "fgm_epsilon": 0.0, **training_options}
     if _can_inherit_vectors(teacher, options):
         options = {"vectors": teacher.name_or_path, "embedding_size": _INHERITED_SIZE} | options
         training = {"freeze_embedder": True} | training
