@@ -9,6 +9,7 @@ from typing import Any
 
 from safetensors import SafetensorError, safe_open
 from tokenizers import Tokenizer
+from transformers.utils.logging import set_tqdm_hook
 
 from hf_crf_ner.data.findings import InputError, logger
 
@@ -97,7 +98,11 @@ def save_whole(model: Any, folder: str | Path) -> None:
     with TemporaryDirectory(dir=folder, prefix=".saving-") as staging:
         if (folder / "README.md").exists():
             shutil.copy(folder / "README.md", staging)  # it stays, if someone wrote it
-        model.save_pretrained(staging)
+        hook = set_tqdm_hook(lambda make, args, options: make(*args, **options | {"disable": True}))
+        try:  # without a bar for every checkpoint's one file
+            model.save_pretrained(staging)
+        finally:
+            set_tqdm_hook(hook)
         (folder / "config.json").unlink(missing_ok=True)
         for path in sorted(Path(staging).iterdir(), key=lambda path: path.name == "config.json"):
             path.replace(folder / path.name)
