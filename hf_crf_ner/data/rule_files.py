@@ -8,6 +8,7 @@ from typing import Any
 from hf_crf_ner.data.findings import InputError
 
 _PHRASE_HEADINGS = {"phrase", "word", "term", "text", "entity", "name", "pattern", "词", "词语", "短语", "名称", "实体"}
+_COUNT_HEADINGS = {"count", "freq", "frequency", "词频", "次数"}
 _TYPE_HEADINGS = {"label", "type", "tag", "entity_type", "category", "类型", "标签", "实体类型", "类别"}
 
 
@@ -18,9 +19,9 @@ def read_rules(path: str | Path, encoding: str = "utf-8", patterns: bool = False
     except UnicodeError:
         raise InputError(f"{path} is not {encoding}. Give --encoding, or save it as UTF-8.") from None
     rules: dict[str, Any] = {}
-    rows = separated_rows(text, patterns) or [(number, _by_spaces(line)) for number, line in _lines(text)]
-    for number, (phrase, *rest) in rows:
-        if "\t" not in text and not patterns and re.search(r" \d+$", phrase):
+    separated = separated_rows(text, patterns)
+    for number, (phrase, *rest) in separated or [(number, _by_spaces(line)) for number, line in _lines(text)]:
+        if not (separated or patterns) and re.search(r" \d+$", phrase):
             raise InputError(
                 f"{path}, line {number}: is the number in {phrase!r} a count? Remove it, or separate with tabs."
             )
@@ -38,19 +39,27 @@ def read_rules(path: str | Path, encoding: str = "utf-8", patterns: bool = False
     return rules
 
 
-def separated_rows(text: str, patterns: bool = False) -> list[tuple[int, list[str]]]:
-    """Line numbers and filled cells, without a header and the title above it. Empty if only spaces separate them."""
+def separated_rows(text: str, patterns: bool = False, counts: bool = False) -> list[tuple[int, list[str]]]:
+    """Line numbers and filled cells; none if only spaces separate them. A header, if any, chooses the columns."""
     lines = _lines(text)
     common = (mark for mark in ",;，" if not patterns and 2 * sum(mark in line for _, line in lines) > len(lines))
     if not (separator := "\t" if "\t" in text else next(common, None)):
         return []
     quoting: Any = csv.QUOTE_NONE if patterns else csv.QUOTE_MINIMAL  # in a pattern, commas and quotes are syntax
     split = ((number, next(csv.reader([line], delimiter=separator, quoting=quoting))) for number, line in lines)
-    rows = [(number, cells) for number, row in split if (cells := [cell.strip() for cell in row if cell.strip()])]
-    for index, (_, cells) in enumerate(rows[:10]):
-        if len(cells) > 1 and cells[0].lower() in _PHRASE_HEADINGS and cells[1].lower() in _TYPE_HEADINGS:
-            return rows[index + 1 :] if all(len(above) == 1 for _, above in rows[:index]) else rows
-    return rows
+    rows = [(number, [cell.strip() for cell in row]) for number, row in split]
+    first = next((index for index, (_, row) in enumerate(rows) if sum(map(bool, row)) > 1), 0)  # below any title
+    header = [cell.lower() for cell in rows[first][1]] if rows else []
+    kinds = [_PHRASE_HEADINGS, *[_COUNT_HEADINGS] * counts, _TYPE_HEADINGS]
+    columns = [next((index for index, cell in enumerate(header) if cell in kind), None) for kind in kinds]
+    if columns[0] is not None and columns[-1] is not None:
+        rows = [(number, _chosen(row, columns)) for number, row in rows[first + 1 :]]
+    return [(number, cells) for number, row in rows if (cells := list(filter(None, row)))]
+
+
+def _chosen(row: list[str], columns: list[int | None]) -> list[str]:
+    bans = [cell for index, cell in enumerate(row) if cell.lower() == "forbid" and index not in columns]
+    return [row[index] for index in columns if index is not None and index < len(row)] + bans
 
 
 def _lines(text: str) -> list[tuple[int, str]]:

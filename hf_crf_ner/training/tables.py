@@ -36,7 +36,7 @@ def read_lexicon(source: str) -> dict[str, tuple[int, str]]:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8; save it as UTF-8") from None
-    rows = [cells for _, cells in separated_rows(text)] or filter(None, map(str.split, text.splitlines()))
+    rows = [cells for _, cells in separated_rows(text, counts=True)] or filter(None, map(str.split, text.splitlines()))
     words = {
         word: (
             int(rest[0]) if rest and rest[0].isdecimal() else 1,

@@ -137,6 +137,7 @@ def test_an_interrupted_prediction_leaves_the_earlier_output(run, trained, tmp_p
         "冷却泵\t设备\n水 泵\t设备\tforbid\n巡检\tforbid\n",
         "\ufeff我的词典,,\r\nword,Type,\r\n冷却泵,设备,\r\n\r\n水 泵,设备,FORBID\r\n巡检,,forbid\r\n",
         "冷却泵 设备\n水 泵  设备 forbid\n巡检 forbid",
+        "id;类型;词语;note\n1;设备;冷却泵;新\n2;设备;水 泵;forbid\n3;;巡检;forbid",
         "冷却泵，设备\n水 泵，设备，forbid\n巡检，forbid",
     ],
 )
