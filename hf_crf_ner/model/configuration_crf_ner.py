@@ -67,8 +67,14 @@ class CrfNerConfig(PreTrainedConfig):
             )
         if isinstance(self.encoder_config, dict):
             self.encoder_config = AutoConfig.for_model(**self.encoder_config)
+        self.vocab_size = getattr(self.encoder_config, "vocab_size", self.vocab_size)
         self.check()
         super().__post_init__(**kwargs)
+
+    @property
+    def cpu_batch_tokens(self) -> int:
+        """The less a token costs, the more of them it takes to outweigh a call; too many overflow the cache."""
+        return 1024 if self.encoder_config else 4096 if self.context_layers else 8192
 
     def check(self) -> None:
         if self.head not in HEADS:

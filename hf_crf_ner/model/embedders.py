@@ -21,7 +21,8 @@ class Table(nn.Embedding):
         """The sum of the vectors for `rows`, along their last axis."""
         if torch.jit.is_tracing():  # ONNX has a bag only as a loop
             return self(rows).sum(-2)
-        return nn.functional.embedding_bag(rows.flatten(0, -2), self.weight, mode="sum").unflatten(0, rows.shape[:-1])
+        weight = self.weight if torch.is_grad_enabled() else self.weight.detach()  # or it prepares for a backward pass
+        return nn.functional.embedding_bag(rows.flatten(0, -2), weight, mode="sum").unflatten(0, rows.shape[:-1])
 
 
 class Lexicon(nn.Module):
@@ -80,7 +81,8 @@ class TableEmbedder(nn.Module):
 
     def _look_up(self, table: Table, rows: Tensor, distances: int, dropout: float, unknown: int) -> Tensor:
         if self.window:
-            rows = torch.stack([shifted(rows, at - self.window) for at in range(distances)], -1)
+            padded, width = nn.functional.pad(rows, (self.window, self.window)), 2 * self.window
+            rows = torch.stack([padded[:, at : at - width or None] for at in range(distances)], -1)
         if self.training and dropout:  # teaches the model what to do with what it has not seen
             rows = rows.masked_fill(torch.rand(rows.shape, device=rows.device) < dropout, unknown)
         return (

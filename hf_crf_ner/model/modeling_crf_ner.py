@@ -194,7 +194,7 @@ class CrfNerModel(PublishableModel):
     def tagger(self, tokenizer: Any, **options: Any) -> Tagger:
         """A function from texts to the pipeline's rows. Saved pipelines call this, so its form must not change."""
         config = self.config
-        batch_tokens = 2048 if self.device.type == "cpu" else 16384  # a CPU is fastest while a batch fits its cache
+        batch_tokens = config.cpu_batch_tokens if self.device.type == "cpu" else 16384
         settings = config.pad_token_id or 0, config.max_seq_length, config.score_temperature, batch_tokens
         return Tagger(
             self._emit, self.head.transitions, text_encoder(tokenizer), self.head.scheme, *settings, **options

@@ -53,9 +53,11 @@ class NgramIndex(nn.Module):
         return mixed % self.side, mixed * folded % modulus % self.side + self.side
 
     def forward(self, keys: Tensor) -> Tensor:
-        first, second = self._slots(keys)
-        slots = torch.where(self.slot_keys[first] == keys, first, second)
-        return self.slot_values[slots].long() * (self.slot_keys[slots] == keys)
+        flat = keys.flatten()  # index_select takes a fraction of the time of general indexing
+        first, second = self._slots(flat)
+        slots = torch.where(self.slot_keys.index_select(0, first) == flat, first, second)
+        found = self.slot_values.index_select(0, slots).long() * (self.slot_keys.index_select(0, slots) == flat)
+        return found.view_as(keys)
 
     def fill(self, keys: Tensor, values: Tensor) -> None:
         """Store distinct keys."""

@@ -9,7 +9,7 @@ from .packed import ranges
 Emit = Callable[[np.ndarray, np.ndarray], np.ndarray]  # ids and mask [batch, length] to [batch, length, emissions]
 
 MAX_CONTEXT = 48  # tokens that a window reads beyond the part it answers for, on each side
-MAX_PADDING = 0.08  # of a batch, once it is big enough to be worth a call
+MAX_PADDING = 1 / 24  # of a full batch: about what one more call would cost
 
 
 def cut_windows(bounds: np.ndarray, size: int) -> np.ndarray:
@@ -30,9 +30,7 @@ def _batches(widths: np.ndarray, batch_tokens: int) -> Iterator[slice]:
     low = 0
     while low < len(widths):
         run = widths[low : low + max(1, batch_tokens // widths[low])]
-        padding = (run[0] - run).cumsum()
-        allowed = np.maximum(MAX_PADDING * run.cumsum(), MAX_PADDING * batch_tokens / 8)
-        high = low + int((padding <= allowed).sum())
+        high = low + int(((run[0] - run).cumsum() <= MAX_PADDING * batch_tokens).sum())
         yield slice(low, high)
         low = high
 

@@ -77,6 +77,11 @@ _MOST_EPOCHS = 100
 _CONTINUING_RATE = 0.2  # of the recipe's learning rates, so that a trained model keeps what it knows
 
 
+def _cpu_has_bf16() -> bool:
+    """In hardware it halves a transformer's training time; emulated, it multiplies it."""
+    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
 def recipe_arguments(
     architecture: str, documents: int, can_evaluate: bool, is_trained: bool, chosen: dict[str, Any]
 ) -> NerTrainingArguments:
@@ -91,6 +96,7 @@ def recipe_arguments(
         values |= {name: rate * _CONTINUING_RATE for name, rate in values.items() if name.endswith("learning_rate")}
     if not torch.accelerator.is_available():
         values["use_cpu"] = True  # without it, several processes on a CPU would not find each other
+        values["bf16"] = architecture.startswith("bert") and _cpu_has_bf16() and not chosen.get("fp16")
     steps = math.ceil(documents / (values | chosen)["per_device_train_batch_size"])
     fewest = math.ceil(_FEWEST_STEPS[architecture.startswith("bert")] / max(steps, 1))
     values["num_train_epochs"] = min(max(values["num_train_epochs"], fewest), _MOST_EPOCHS)

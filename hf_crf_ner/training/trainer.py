@@ -140,6 +140,7 @@ class NerTrainer(Trainer):
         if not (self.args.load_best_model_at_end and self.state.best_model_checkpoint):
             self._average.swap()
         self._average = WeightAverage(self.model, 0)
+        self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False)  # mixed precision is for training only
         self.model.eval().is_trained = True
         config = self.model.config
         if self.eval_dataset:
