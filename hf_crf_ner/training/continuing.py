@@ -14,13 +14,14 @@ from hf_crf_ner.data.findings import InputError, logger
 from hf_crf_ner.model.configuration_crf_ner import DROPOUTS
 from hf_crf_ner.model.entity import first_come, separate_overlaps
 from hf_crf_ner.model.heads import Head
+from hf_crf_ner.model.kernels import Transitions
 from hf_crf_ner.model.loading import load_model
 from hf_crf_ner.model.modeling_crf_ner import text_encoder
 from hf_crf_ner.model.tags import parse_tags
 from hf_crf_ner.training.tokenization import NewVocabulary
 
 _CHANGEABLE = {*DROPOUTS, "max_seq_length"}
-_NEW_STATE_BIAS = -8.0  # so that the model predicts as before until it has learnt a new type
+_HANDICAP = 3.0  # of a new state against O: the model predicts as before, yet soon learns the new type
 
 
 def continue_from(
@@ -82,13 +83,22 @@ def _add_types(model: Any, types: list[str]) -> None:
 
     # New types come last, so the old rows and states keep their places.
     rows, states = old.projection.out_features, len(old.scheme.states)
-    new.projection.weight[rows:] = 0
     new.projection.weight[:rows], new.projection.bias[:rows] = old.projection.weight, old.projection.bias
-    is_outside = np.ravel(new.scheme.type_of < 0)[rows:]
-    new.projection.bias[rows:] = torch.from_numpy(np.where(is_outside, 0, _NEW_STATE_BIAS))
-    if new.scheme.chains == 1 and new.scheme.has_outside:  # they start as copies of O, only less likely
-        new.projection.weight[rows:] = old.projection.weight[0]
-        new.projection.bias[rows:] += old.projection.bias[0]
-    new.crf.transitions[:states, :states] = old.crf.transitions
-    new.crf.start_transitions[:states] = old.crf.start_transitions
-    new.crf.end_transitions[:states] = old.crf.end_transitions
+    like = [*range(states), *[0] * (len(new.scheme.states) - states)]  # a new state moves as O does
+    new.crf.transitions[:] = old.crf.transitions[like][:, like]
+    new.crf.start_transitions[:] = old.crf.start_transitions[like]
+    new.crf.end_transitions[:] = old.crf.end_transitions[like]
+    if len(like) == states:  # a chain for each type
+        new.projection.weight[rows:] = 0
+        new.projection.bias[rows:] = torch.from_numpy(np.tile(_outside_first(new.transitions()), len(types)))
+    else:
+        new.projection.weight[rows:] = old.projection.weight[0] * new.scheme.has_outside
+        new.projection.bias[rows:] = old.projection.bias[0] * new.scheme.has_outside - _HANDICAP
+
+
+def _outside_first(transitions: Transitions) -> np.ndarray:
+    """A bias for each state of a chain that takes back all that its transitions could gain over staying in O."""
+    start, between, end = transitions
+    entering = np.maximum(between.max(0) - between[0, 0], start - start[0])
+    leaving = np.maximum(between[:, 0] - between[0, 0], end - end[0]).clip(0)
+    return np.append(0, -(entering + leaving + _HANDICAP)[1:])

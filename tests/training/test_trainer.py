@@ -175,7 +175,7 @@ def test_c4_a_new_type_leaves_the_old_ones(head, tmp_path):
     texts = [sample.text for sample in UNSEEN]
     assert list(map(spans, model.pipeline()(texts))) == list(map(spans, old.model.pipeline()(texts)))
     assert model.head.scheme.types == ["故障", "设备", "A措施"] and "紧" in tokenizer.get_vocab()
-    trainer = NerTrainer(model, {"output_dir": str(tmp_path / "new"), "max_steps": 100, "save_strategy": "no"}, more)
+    trainer = NerTrainer(model, {"output_dir": str(tmp_path / "new"), "save_strategy": "no"}, more)
     trainer.train()
     trainer.save_model()
     assert spans(load_model(tmp_path / "new").pipeline()("水泵异响已清洗。"))[-1] == (5, 7, "A措施")
@@ -267,7 +267,7 @@ def test_continuing_from_a_checkpoint_scores_and_calibrates_only_what_the_data_l
     train(small(), DOCUMENTS, tmp_path / "old", max_steps=100, save_strategy="steps", save_steps=100)
     more = [document(f"{sample.text}已[清洗/措施]。") for sample in DOCUMENTS]
     model, _ = build_model(None, more, tmp_path / "old" / "checkpoint-100")
-    trainer = NerTrainer(model, {"output_dir": str(tmp_path / "new"), "max_steps": 80}, more[:80], more[80:])
+    trainer = NerTrainer(model, {"output_dir": str(tmp_path / "new")}, more[:80], more[80:])
     trainer.train()
     assert trainer.evaluate()["eval_f1"] == 1 and model.config.score_temperature <= 1
     assert trainer.evaluate(UNSEEN)["eval_f1"] > 0.9
