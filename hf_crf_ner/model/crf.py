@@ -99,8 +99,7 @@ class _LogPartition(torch.autograd.Function):
             raise NotImplementedError("the CRF has no second derivative")
         packing, posterior, xp = ctx.packing, ctx.posterior, namespace(ctx.posterior.marginals)
         weights = xp.asarray(_as_array(by_row), dtype=ctx.dtype)[packing.positions // packing.shape[1]]
-        emissions = xp.asarray(posterior.marginals, dtype=ctx.dtype, copy=True)
-        emissions *= weights[:, None]
+        emissions = xp.asarray(posterior.marginals, dtype=ctx.dtype) * weights[:, None]
         between = posterior.count_transitions(weights, _product)
         if ctx.used:
             cells, moves = ctx.used

@@ -33,8 +33,10 @@ class Transitions(NamedTuple):
 
 @cache
 def _numba_kernels() -> tuple | None:
-    from .kernels_numba import KERNELS  # late, since importing numba takes longer than tagging a sentence
-
+    try:
+        from .kernels_numba import KERNELS  # late, since importing numba takes longer than tagging a sentence
+    except ImportError:  # a model from the Hub runs without it
+        return None
     return KERNELS
 
 

@@ -1,172 +1,223 @@
-"""The kernels compiled for a CPU. They visit legal transitions only, about a quarter of those in BIOES."""
+"""The kernels compiled for a CPU. They take sixteen states at a time, and skip the tiles that hold no legal move."""
 
+import operator
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from .lanes import WIDTH, get, largest, load, put, repeat, store, total
 from .posterior import Posterior
 from .semirings import SCALED, SMALLEST_SCALED_SHARE
 
-try:  # a model from the Hub runs without numba
-    import numba
-except ImportError:
-    numba = None  # type: ignore[assignment]
+try:  # see `lanes`
+    from numba import njit
+except ImportError as error:
+    raise ImportError("the compiled kernels need numba") from error
 
-_unsigned: Any = np.uint64  # as an index, it needs no check of its sign
-_ONE = _unsigned(1)
+_RUN = 32  # positions that are counted together, while they are in the cache
 
 
 def _compiled(function: Callable) -> Any:
-    if numba is None:
-        return function
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
     try:
-        return numba.njit(cache=True, **options)(function)
+        return njit(cache=True, nogil=True, error_model="numpy")(function)
     except RuntimeError:  # nowhere to write the cache
-        return numba.njit(**options)(function)
-
-
-class _Layout(NamedTuple):
-    """The legal moves: a dense block from the states with many successors, and then the others one by one."""
-
-    rows: np.ndarray
-    columns: np.ndarray
-    sources: np.ndarray
-    targets: np.ndarray
+        return njit(nogil=True, error_model="numpy")(function)
 
 
 @lru_cache(maxsize=16)
-def _layout(legal_bytes: bytes, states: int) -> tuple[_Layout, np.ndarray, np.ndarray]:
-    """With the flat indices of the block's weights and of the others'."""
-    legal = np.frombuffer(legal_bytes, bool).reshape(states, states)
-    wide = legal.sum(1) > 2
-    rows, columns = np.flatnonzero(wide), np.flatnonzero(legal[wide].any(0))
-    sources, targets = np.nonzero(legal & ~wide[:, None])
-    layout = _Layout(*(index.astype(_unsigned) for index in (rows, columns, sources, targets)))
-    return layout, rows[:, None] * states + columns, sources * states + targets
+def _layouts(legal_bytes: bytes, states: int) -> tuple[tuple, tuple]:
+    """The transition matrix and its transpose, each cut into strips of `WIDTH` columns. A tile is a row of a strip.
+
+    A layout is `edges, rows, cells`. Strip s has the pairs of tiles `edges[s]:edges[s + 1]`; `rows` is [tiles]; and
+    `cells` is [tiles * WIDTH], flat indices into the matrix, with its size for no move.
+    """
+    legal, none = np.frombuffer(legal_bytes, bool), states * states
+
+    def layout(cells: np.ndarray) -> tuple:
+        padded = np.pad(cells, ((0, 1), (0, -states % WIDTH)), constant_values=none)
+        strips = padded.reshape(states + 1, -1, WIDTH).swapaxes(0, 1)
+        used = (strips < none).any(2)
+        used[:, -1] = used.sum(1) % 2  # the spare row makes up a pair
+        rows, cells = used.nonzero()[1] % states, strips[used].ravel()
+        return np.append(0, used.sum(1).cumsum() // 2), rows.astype(np.uint64), cells.astype(np.uint64)
+
+    cells = np.where(legal, np.arange(none), none).reshape(states, states)
+    return layout(cells), layout(cells.T)
 
 
-def _moves(transitions: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
-    layout, block, others = _layout((transitions != -np.inf).tobytes(), len(transitions))
-    return *layout, weights.take(block), weights.take(others)
+def _layouts_of(transitions: np.ndarray) -> tuple[tuple, tuple]:
+    return _layouts((transitions != -np.inf).tobytes(), len(transitions))
 
 
 @_compiled
-def _sum_product(forward: Any, ratios: Any, marginals: Any, log_z: Any, bounds: Any, moves: Any, scratch: Any) -> bool:
+def _room(size: int, dtype: Any) -> Any:
+    """For `size` values and lanes that overhang them. It starts on a cache line, or each load would span two."""
+    room = np.zeros(size + 2 * WIDTH, dtype)
+    return room[int(64 - room.ctypes.data % np.uint64(64)) // room.itemsize :]
+
+
+@_compiled
+def _tiled(matrix: Any, layout: Any, zero: float) -> Any:
+    edges, rows, cells = layout
+    flat, weights = matrix.reshape(-1), _room(len(cells), matrix.dtype)
+    for at in range(len(cells)):
+        weights[at] = flat[cells[at]] if cells[at] < np.uint64(len(flat)) else zero
+    return edges, rows, weights
+
+
+def _product(plus: Callable, times: Callable, zero: float) -> Any:
+    """One strip of a vector times a tiled matrix."""
+
+    @njit(inline="always")
+    def product(vector: Any, tiles: Any, column: int) -> Any:
+        edges, rows, weights = tiles
+        even = odd = repeat(vector.dtype.type(zero))  # two sums, so that neither waits for the other
+        for pair in range(edges[column // WIDTH], edges[column // WIDTH + 1]):
+            at = np.uint64(2 * pair)
+            even = plus(even, times(get(weights, 2 * pair * WIDTH), vector[rows[at]]))
+            odd = plus(odd, times(get(weights, (2 * pair + 1) * WIDTH), vector[rows[at + np.uint64(1)]]))
+        return plus(even, odd)
+
+    return product
+
+
+_sum_of_products, _best_of_sums = _product(operator.add, operator.mul, 0.0), _product(max, operator.add, -np.inf)
+
+
+@_compiled
+def _sum_product(forward: Any, ratios: Any, marginals: Any, log_z: Any, bounds: Any, moves: Any, layouts: Any) -> bool:
     """`forward` comes in as exp(emissions); the other outputs are only room."""
-    rows, columns, sources, targets, block, weights = moves
     states = forward.shape[1]
+    onwards, back = _tiled(moves, layouts[0], 0.0), _tiled(moves, layouts[1], 0.0)
+    before, now = _room(states, moves.dtype), _room(states, moves.dtype)
+    zeros, ones = repeat(0.0), repeat(1.0)
+    risk = ones * -1.0  # minus the smallest share of a possible state
     for chain in range(len(log_z)):
-        first, last = _unsigned(bounds[chain]), _unsigned(bounds[chain + 1] - 1)
+        first, last = bounds[chain], bounds[chain + 1] - 1
         scale, log_z[chain] = 1.0, 0.0
-        for t in range(first, last + _ONE):
-            for state in range(states):  # `ratios` holds the arriving weight until the way back
-                ratios[t, state] = 0.0
-            if t > first:
-                for column in range(len(columns)):
-                    scratch[column] = 0.0
-                for row in range(len(rows)):
-                    value = forward[t - _ONE, rows[row]]
-                    if value != 0.0:
-                        for column in range(len(columns)):
-                            scratch[column] += value * block[row, column]
-                for column in range(len(columns)):
-                    ratios[t, columns[column]] = scratch[column]
-                for move in range(len(weights)):
-                    ratios[t, targets[move]] += forward[t - _ONE, sources[move]] * weights[move]
-                for state in range(states):
-                    forward[t, state] *= ratios[t, state]
-            total = 0.0
-            for state in range(states):
-                total += forward[t, state]
-            inverse = 1.0 / total if total != 0.0 else 0.0
-            risky = False
-            for state in range(states):
-                share = forward[t, state] * inverse
-                forward[t, state] = share
-                risky |= (share > 0.0) & (share < SMALLEST_SCALED_SHARE)
-            if risky:
-                return False
-            scale *= total
+        for t in range(first, last + 1):
+            sums = zeros
+            for column in range(0, states, WIDTH):
+                arriving = _sum_of_products(before, onwards, column) if t > first else ones
+                values = arriving * load(forward, t, column, 0.0)
+                store(ratios, t, column, arriving)  # until the way back
+                put(now, column, values)
+                sums = sums + values
+            whole = total(sums)
+            inverse = 1.0 / whole if whole != 0.0 else 0.0
+            for column in range(0, states, WIDTH):
+                shares = get(now, column) * inverse
+                put(before, column, shares)
+                store(forward, t, column, shares)
+                risk = max(risk, zeros - shares - (shares == 0.0))
+            scale *= whole
             if t == last or not 1e-100 < scale < 1e100:  # a logarithm now and then, not at every step
                 log_z[chain] += np.log(scale)
                 scale = 1.0
+        if -largest(risk) < SMALLEST_SCALED_SHARE:
+            return False
 
-        onward = np.ones(states)  # for each state, its marginal over its forward value
-        for back in range(last + _ONE - first):
-            t = last - _unsigned(back)
-            for state in range(states):
-                marginal = forward[t, state] * onward[state]
-                marginals[t, state], onward[state] = marginal, 0.0
-                ratios[t, state] = marginal / (ratios[t, state] + 1e-300) if t > first else 0.0
-            for column in range(len(columns)):
-                scratch[column] = ratios[t, columns[column]]
-            for row in range(len(rows)):
-                total = 0.0
-                for column in range(len(columns)):
-                    total += block[row, column] * scratch[column]
-                onward[rows[row]] = total
-            for move in range(len(weights)):
-                onward[sources[move]] += weights[move] * ratios[t, targets[move]]
+        for t in range(last, first - 1, -1):
+            for column in range(0, states, WIDTH):
+                onward = _sum_of_products(before, back, column) if t < last else ones
+                shares = load(forward, t, column, 0.0)
+                ratio = shares / (load(ratios, t, column, 0.0) + 1e-300) * onward
+                put(now, column, ratio)
+                store(ratios, t, column, ratio if t > first else zeros)
+                store(marginals, t, column, shares * onward)
+            for column in range(0, states, WIDTH):
+                put(before, column, get(now, column))
     return True
 
 
 @_compiled
-def _max_product(emissions: Any, best: Any, path: Any, bounds: Any, moves: Any, into: Any, scratch: Any) -> None:
-    rows, columns, sources, targets, block, weights = moves
-    states = best.shape[1]
-    impossible = np.float32(-np.inf)
+def _max_product(emissions: Any, best: Any, path: Any, bounds: Any, moves: Any, layout: Any, into: Any) -> None:
+    states, real, onwards = best.shape[1], best.dtype.type, _tiled(moves, layout, -np.inf)
+    before, now, earliness = _room(states, best.dtype), _room(states, best.dtype), _room(states, best.dtype)
+    for state in range(len(earliness)):
+        earliness[state] = states - state
+    zeros, impossible = repeat(real(0.0)), repeat(real(-np.inf))
     for chain in range(len(bounds) - 1):
         first, last = bounds[chain], bounds[chain + 1] - 1
         for t in range(first, last + 1):
-            for state in range(states):
-                best[t, state] = impossible if t > first else 0.0
-            if t > first:
-                for column in range(len(columns)):
-                    scratch[column] = impossible
-                for row in range(len(rows)):
-                    value = best[t - 1, rows[row]]
-                    for column in range(len(columns)):
-                        scratch[column] = max(scratch[column], value + block[row, column])
-                for column in range(len(columns)):
-                    best[t, columns[column]] = scratch[column]
-                for move in range(len(weights)):
-                    best[t, targets[move]] = max(best[t, targets[move]], best[t - 1, sources[move]] + weights[move])
-            top = np.float32(-1e30)
-            for state in range(states):
-                best[t, state] += emissions[t, state]
-                top = max(top, best[t, state])
-            for state in range(states):
-                best[t, state] -= top
+            tops = repeat(real(-1e30))
+            for column in range(0, states, WIDTH):
+                arriving = _best_of_sums(before, onwards, column) if t > first else zeros
+                values = arriving + load(emissions, t, column, -np.inf)
+                put(now, column, values)
+                tops = max(tops, values)
+            top = largest(tops)
+            for column in range(0, states, WIDTH):
+                values = get(now, column) - top
+                put(before, column, values)
+                store(best, t, column, values)
 
-        # Finding each predecessor again costs one row; keeping pointers above would stop the loops vectorising.
+        # Finding each predecessor again costs one row; keeping pointers above would cost a row for each state.
         following = states  # the extra row of `into`, all zeros
         for t in range(last, first - 1, -1):
-            top, choice = impossible, 0
-            for state in range(states):
-                value = best[t, state] + into[following, state]
-                if value > top:
-                    top, choice = value, state
-            path[t] = following = choice
+            tops, ranks = impossible, zeros
+            for column in range(0, states, WIDTH):
+                values = load(best, t, column, -np.inf) + load(into, following, column, 0.0)
+                put(now, column, values)
+                tops = max(tops, values)
+            top = largest(tops)
+            for column in range(0, states, WIDTH):
+                ranks = max(ranks, (get(now, column) == top) * get(earliness, column))
+            path[t] = following = (states - int(largest(ranks))) % states
+
+
+@_compiled
+def _count(forward: Any, ratios: Any, weights: Any, layout: Any, counts: Any) -> None:
+    """Adds up the weighted outer products of `forward` at one position and `ratios` at the next, tile by tile."""
+    edges, rows, cells = layout
+    scaled, sums = _room(_RUN * WIDTH, ratios.dtype), _room(len(cells), ratios.dtype)
+    for low in range(0, len(forward) - 1, _RUN):
+        run = forward[low : min(low + _RUN, len(forward) - 1)]
+        for column in range(0, forward.shape[1], WIDTH):
+            for t in range(len(run)):
+                put(scaled, t * WIDTH, load(ratios, low + t + 1, column, 0.0) * weights[low + t + 1])
+            for tile in range(2 * edges[column // WIDTH], 2 * edges[column // WIDTH + 1], 2):
+                even, odd = get(sums, tile * WIDTH), get(sums, (tile + 1) * WIDTH)
+                for t in range(len(run)):
+                    values = get(scaled, t * WIDTH)
+                    even, odd = even + values * run[t, rows[tile]], odd + values * run[t, rows[tile + 1]]
+                put(sums, tile * WIDTH, even)
+                put(sums, (tile + 1) * WIDTH, odd)
+    for at in range(len(cells)):
+        counts[cells[at]] = sums[at]
+
+
+class _TiledPosterior(Posterior):
+    def count_transitions(self, weights: np.ndarray, product: Any = None) -> np.ndarray:
+        moves = self.transitions
+        counts = np.zeros(moves.size + 1)
+        _count(self.forward, self.ratios, weights, _layouts((moves > 0).tobytes(), len(moves))[0], counts)
+        return counts[:-1].reshape(moves.shape) * moves
 
 
 def _forward_backward(emissions: np.ndarray, bounds: np.ndarray, transitions: np.ndarray) -> Posterior | None:
     """In the scaled arithmetic; None if that came close to underflow."""
-    forward, weights = np.exp(emissions, dtype=np.float64), np.exp(transitions, dtype=np.float64)
-    ratios, marginals, log_z = np.empty_like(forward), np.empty_like(emissions), np.empty(len(bounds) - 1)
-    exact = _sum_product(forward, ratios, marginals, log_z, bounds, _moves(transitions, weights), weights[0].copy())
-    return Posterior(log_z, marginals, forward, ratios, weights, SCALED) if exact else None
+    forward, weights = (np.exp(logs, dtype=np.float64, order="C") for logs in (emissions, transitions))
+    ratios, marginals, log_z = (
+        np.empty_like(forward),
+        np.empty(forward.shape, emissions.dtype),
+        np.empty(len(bounds) - 1),
+    )
+    exact = _sum_product(forward, ratios, marginals, log_z, bounds, weights, _layouts_of(transitions))
+    return _TiledPosterior(log_z, marginals, forward, ratios, weights, SCALED) if exact else None
 
 
 def _viterbi(emissions: np.ndarray, bounds: np.ndarray, transitions: np.ndarray) -> np.ndarray:
-    path = np.empty(len(emissions), np.int64)
-    into = np.zeros((len(transitions) + 1, len(transitions)), transitions.dtype)
+    emissions, path = np.ascontiguousarray(emissions), np.empty(len(emissions), np.int64)
+    moves, into = (
+        np.ascontiguousarray(transitions, emissions.dtype),
+        np.zeros((len(transitions) + 1, len(transitions)), emissions.dtype),
+    )
     into[:-1] = transitions.T
-    moves = _moves(transitions, transitions)
-    _max_product(emissions, np.empty_like(emissions), path, bounds, moves, into, into[0].copy())
+    _max_product(emissions, np.empty_like(emissions), path, bounds, moves, _layouts_of(transitions)[0], into)
     return path
 
 
-KERNELS = None if numba is None else (_forward_backward, _viterbi)
+KERNELS = _forward_backward, _viterbi

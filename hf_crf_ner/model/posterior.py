@@ -29,8 +29,6 @@ class Posterior(NamedTuple):
         """Expected uses of each transition, [states, states]; one that ends at a position counts its weight."""
         forward, ratios, weights = self.forward[:-1], self.ratios[1:], weights[1:, None]
         if self.semiring is SCALED:
-            if len(weights) and weights.min() == weights.max():  # as for a sum or a mean
-                return product(forward.T, ratios) * self.transitions * weights[0]
             return product((forward * weights).T, ratios) * self.transitions
         counts = 0 * self.semiring.probability(self.transitions.clip(None, 0))
         step = _PAIRS_AT_ONCE // len(counts) ** 2 + 1

@@ -87,5 +87,6 @@ SMALLEST_SCALED_SHARE = 1e-100
 
 
 def can_scale(log_weights: Array) -> bool:
-    too_large = (abs(log_weights) > LARGEST_SCALED_LOG_WEIGHT) & (log_weights != -inf)
-    return _has_float64(log_weights) and not too_large.any()
+    count, limit = namespace(log_weights).count_nonzero, LARGEST_SCALED_LOG_WEIGHT
+    too_large = count(log_weights > limit) + count(log_weights < -limit) - count(log_weights == -inf)
+    return _has_float64(log_weights) and not too_large
