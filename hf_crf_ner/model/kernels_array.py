@@ -1,12 +1,14 @@
 """The kernels as whole-array steps: plain torch on any device, or numpy, whose steps cost less on a CPU."""
 
-from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
 from .posterior import Posterior
 from .semirings import LOG, MAX, SCALED, SMALLEST_SCALED_SHARE, Array, Semiring, namespace, widen
+
+_RENORMALISE_EVERY = 8  # steps of Viterbi, which is enough once each position's best emission is zero
 
 
 class _Steps:
@@ -23,22 +25,21 @@ class _Steps:
         ends, self.sizes = sizes.cumsum().tolist(), sizes.tolist()
         self.steps = list(map(slice, [0, *ends], ends))
 
-    def backwards(self) -> Iterator[tuple[slice, slice]]:
-        """From the end: the positions that have a successor, and their successors."""
-        for index in range(len(self.steps) - 1, 0, -1):
-            start = self.steps[index - 1].start
-            yield slice(start, start + self.sizes[index]), self.steps[index]
+    def pairs(self) -> list[tuple[slice, slice]]:
+        """For each step but the first: the positions before it that have a successor, and the step."""
+        return [(slice(last.start, last.start + now.stop - now.start), now) for last, now in pairwise(self.steps)]
 
 
 def _sweep(emissions: Array, transitions: Array, steps: _Steps, semiring: Semiring) -> tuple[list[Array], ...]:
     """For each step: the forward values, renormalised; the weight that arrived at them; and their normalisers."""
-    _, _, _, times, divide, total, dot, _ = semiring
+    _, _, _, times, divide, total, dot_with, _ = semiring
+    dot = dot_with(transitions, steps.sizes[0])
     forward, arriving, totals = [], [], []
     values = emissions[steps.steps[0]]
     weights = namespace(emissions).ones_like(values)  # a stand-in, since nothing arrives at the first step
     for now, size in zip(steps.steps, steps.sizes, strict=True):
         if now.start:
-            weights = dot(values[:size], transitions)
+            weights = dot(values[:size])
             values = times(emissions[now], weights)
         normaliser = total(values)
         values = divide(values, normaliser)
@@ -49,15 +50,15 @@ def _sweep(emissions: Array, transitions: Array, steps: _Steps, semiring: Semiri
 
 
 def _forward_backward(emissions: Array, bounds: np.ndarray, transitions: Array, semiring: Semiring) -> Posterior:
-    lift, log, probability, times, divide, _, dot, nearly_zero = semiring
+    lift, log, probability, times, divide, _, dot_with, nearly_zero = semiring
     xp, steps, transitions = namespace(emissions), _Steps(bounds, emissions), lift(widen(transitions))
     swept = _sweep(lift(widen(emissions[steps.order])), transitions, steps, semiring)
     forward, arriving, totals = map(xp.concatenate, swept)
 
-    arriving, backwards = arriving.clip(nearly_zero, None), transitions.T
+    arriving, dot = arriving.clip(nearly_zero, None), dot_with(transitions.T, steps.sizes[0])
     ratios = divide(forward, arriving)  # final already where a chain ends
-    for last, now in steps.backwards():
-        ratios[last] = times(ratios[last], dot(ratios[now], backwards))
+    for last, now in reversed(steps.pairs()):
+        ratios[last] = times(ratios[last], dot(ratios[now]))
     marginals = probability(times(ratios, arriving))
     zero = 0.0 if semiring is SCALED else -np.inf
     ratios[steps.steps[0]] = zero
@@ -86,9 +87,18 @@ def log_forward_backward(emissions: Array, bounds: np.ndarray, transitions: Arra
 
 def array_viterbi(emissions: Array, bounds: np.ndarray, transitions: Array) -> Array:
     steps = _Steps(bounds, emissions)
-    best = namespace(emissions).concatenate(_sweep(emissions[steps.order], transitions, steps, MAX)[0])
+    best, dot, pairs = emissions[steps.order], MAX.dot_with(transitions, steps.sizes[0]), steps.pairs()
+    best -= MAX.total(best)
+    for index, (last, now) in enumerate(pairs, 1):
+        values = best[now]
+        values += dot(best[last])
+        if index % _RENORMALISE_EVERY == 0:
+            values -= MAX.total(values)
     path, into = best.argmax(1), transitions.T  # right already where a chain ends
     rows_of = partial(into.copy().take, axis=0) if isinstance(into, np.ndarray) else into.__getitem__
-    for last, now in steps.backwards():
-        path[last] = (best[last] + rows_of(path[now])).argmax(1)
+    for last, now in reversed(pairs):
+        if now.stop - now.start == 1:  # plain indices are quicker
+            path[last.start] = (best[last.start] + into[path[now.start]]).argmax()
+        else:
+            path[last] = (best[last] + rows_of(path[now])).argmax(1)
     return path[steps.restore]

@@ -52,7 +52,7 @@ def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
 
 
 def _place(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any, Any, str]:
-    """For `matrix, row, column`: the address, its alignment, which lanes lie in the row, and LLVM's name for the type."""
+    """For `matrix, row, column`: the address, its alignment, which lanes lie in the row, and LLVM's type suffix."""
     kind = signature.args[0]
     matrix = context.make_array(kind)(context, builder, values[0])
     row, column = (context.cast(builder, values[at], signature.args[at], types.intp) for at in (1, 2))

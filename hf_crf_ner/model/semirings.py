@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 Array = Any  # a numpy array or a torch tensor
-_PAIRS_IN_CACHE = 1 << 17
+_PAIRS_IN_CACHE = 100_000
 
 
 def namespace(array: Array) -> Any:
@@ -34,7 +34,7 @@ class Semiring(NamedTuple):
     times: Callable[[Array, Array], Array]
     divide: Callable[[Array, Array], Array]
     total: Callable[[Array], Array]  # of each row, [rows, 1], and at least `nearly_zero`
-    dot: Callable[[Array, Array], Array]  # [rows, states] with [states, states]
+    dot_with: Callable[[Array, int], Callable[[Array], Array]]  # [states, states], for up to so many [rows, states]
     nearly_zero: float  # a divisor in place of zero, so that an impossible state stays impossible and not NaN
 
 
@@ -61,21 +61,35 @@ def _total(ufunc: np.ufunc, method: str, nearly_zero: float) -> Callable[[Array]
 
 
 def _in_logs(ufunc: np.ufunc, method: str) -> Semiring:
-    def dot(rows: Array, matrix: Array) -> Array:
-        if not isinstance(rows, np.ndarray):
-            return getattr(rows[:, :, None] + matrix, method)(1)
-        count, states = rows.shape
-        if count > 1 and count * states * states > _PAIRS_IN_CACHE:
-            return np.concatenate([dot(rows[: count // 2], matrix), dot(rows[count // 2 :], matrix)])
-        pairs = rows.T.repeat(states).reshape(states, count, states)  # the layout that numpy reduces fastest
-        pairs += matrix[:, None]
+    def dot_with(matrix: Array, most_rows: int) -> Callable[[Array], Array]:
+        if isinstance(matrix, np.ndarray):
+            return _numpy_dot(ufunc, matrix, most_rows)
+        return lambda rows: getattr(rows[:, :, None] + matrix, method)(1)
+
+    return Semiring(_same, _same, _exp, operator.add, operator.sub, _total(ufunc, method, -1e30), dot_with, -1e30)
+
+
+def _numpy_dot(ufunc: np.ufunc, matrix: np.ndarray, most_rows: int) -> Callable[[np.ndarray], np.ndarray]:
+    """On [states before, rows, states after] with nothing left to broadcast: the layout that numpy is fastest on."""
+    states, most = len(matrix), min(most_rows, _PAIRS_IN_CACHE // matrix.size + 1)
+    repeated = matrix[:, None].repeat(most, 1)
+
+    def dot(rows: np.ndarray) -> np.ndarray:
+        if (count := len(rows)) > most:
+            return np.concatenate([dot(rows[low : low + most]) for low in range(0, count, most)])
+        pairs = rows.T.repeat(states).reshape(states, count, states)
+        pairs += repeated if count == most else repeated[:, :count]
         return ufunc.reduce(pairs)
 
-    return Semiring(_same, _same, _exp, operator.add, operator.sub, _total(ufunc, method, -1e30), dot, -1e30)
+    return dot
+
+
+def _matrix_product(matrix: Array, _most_rows: int) -> Callable[[Array], Array]:
+    return matrix.__rmatmul__
 
 
 SCALED = Semiring(
-    _exp, _log, _same, operator.mul, operator.truediv, _total(np.add, "sum", 1e-300), operator.matmul, 1e-300
+    _exp, _log, _same, operator.mul, operator.truediv, _total(np.add, "sum", 1e-300), _matrix_product, 1e-300
 )
 LOG = _in_logs(np.logaddexp, "logsumexp")
 MAX = _in_logs(np.maximum, "amax")

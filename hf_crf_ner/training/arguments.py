@@ -10,6 +10,8 @@ from transformers.trainer_utils import HubStrategy
 
 from hf_crf_ner.data.findings import InputError
 
+_SHARES = ("weight_averaging", "entity_swap", "fgm_start", "unlabelled_share")
+
 
 def option(default: Any, text: str, **metadata: Any) -> Any:
     return field(default=default, metadata={"help": text, **metadata})
@@ -29,12 +31,13 @@ class Techniques:
     oversampling: float = option(0.0, "Repeat a text (commonest type's count / its rarest type's) ** this times.")
     entity_swap: float = option(0.0, "In each epoch, swap this share of the entities for others of their type.")
     fgm_epsilon: float = option(0.0, "Also train on embeddings moved the worst way by this share of their norm.")
+    fgm_start: float = option(0.0, "The share of the steps that pass before --fgm_epsilon applies.")
     unlabelled_share: float = option(0.5, "Of the entities in partly labelled texts, the share that is not marked.")
     overwrite_output_dir: bool = option(False, "Replace a model and checkpoints that are in --output_dir.")
 
     def check(self) -> None:
         for name in (technique.name for technique in fields(Techniques)):
-            value, is_share = getattr(self, name) or 0, name in ("weight_averaging", "entity_swap", "unlabelled_share")
+            value, is_share = getattr(self, name) or 0, name in _SHARES
             if not 0 <= value <= (1 if is_share else math.inf) or (name == "unlabelled_share" and not value):
                 raise InputError(f"--{name} is {value}; expected {'a share' if is_share else 'zero or more'}")
 

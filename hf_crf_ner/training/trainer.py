@@ -165,7 +165,7 @@ class NerTrainer(Trainer):
 
     def training_step(self, model: Any, inputs: dict[str, Any], num_items_in_batch: Any = None) -> torch.Tensor:
         step = partial(super().training_step, model, inputs, num_items_in_batch)
-        if not self.techniques.fgm_epsilon:
+        if not self.techniques.fgm_epsilon or self.state.global_step < self.techniques.fgm_start * self.state.max_steps:
             return step()
         embeddings = self.model.get_input_embeddings() if self.model.config.encoder_config else self.model.embedder
         return adversarial_step(step, embeddings, inputs["attention_mask"], self.techniques.fgm_epsilon)
@@ -224,10 +224,11 @@ class NerTrainer(Trainer):
         unscored = self._earlier_types - types_in(documents)
         scores = score_documents(documents, [[e for e in found if e.label not in unscored] for found in predicted])
         self._warn_of_missing_types(documents)
-        if scores["support"] and not scores["predicted"]:
+        is_early = self.is_in_train and self.state.global_step < self.state.max_steps / 2  # then it is usual
+        if scores["support"] and not scores["predicted"] and not is_early:
             self._warn_once(
-                "The model found no entity. That is usual in the first steps; if it lasts, the learning rate is too "
-                "low or too high, training is too short, or most entities in the training data are not labelled."
+                "The model found no entity. The learning rate is too low or too high, training is too short, "
+                "or most entities in the training data are not labelled."
             )
         metrics = {name: scores[name] for name in (*_HEADLINE, "accuracy")}
         metrics |= {f"{label}_{name}": row[name] for label, row in scores["types"].items() for name in _HEADLINE}
