@@ -23,7 +23,7 @@ try:
     from onnxruntime.quantization import quantize_dynamic
     from onnxruntime.transformers.optimizer import FusionOptions, optimize_by_fusion
 except ImportError as error:
-    raise InputError('export needs the onnx extra: pip install "hf-crf-ner[onnx]"') from error
+    raise InputError("export needs two more packages: pip install onnx onnxruntime") from error
 
 WEIGHTS = f"{GRAPH}.data"  # beside a graph that would pass the 2 GB that one ONNX file holds
 _LARGEST_SINGLE_FILE = 1_900_000_000

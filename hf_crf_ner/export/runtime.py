@@ -19,9 +19,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read on import; without i
 try:
     import onnxruntime
 except ImportError as error:
-    raise ValueError(
-        'onnxruntime is missing: pip install onnxruntime, or "hf-crf-ner[onnx]" to export as well'
-    ) from error
+    raise ValueError("onnxruntime is missing: pip install onnxruntime, and onnx to export as well") from error
 
 FORMAT_VERSION = 1
 GRAPH, SETTINGS, TOKENIZER, TRANSITIONS = "model.onnx", "tagger.json", "tokenizer.json", "transitions.npz"

@@ -3,7 +3,10 @@
 from dataclasses import field
 from typing import Any, ClassVar
 
-from transformers import AutoConfig, PreTrainedConfig
+import transformers
+from transformers.utils.versions import require_version
+
+require_version("transformers>=5.10", "Upgrade it to load this model.")  # an older one fails obscurely, or misreads it
 
 FORMAT_VERSION = 1
 HEADS = ("crf", "softmax", "span")
@@ -15,11 +18,11 @@ def _list(*values: Any) -> Any:
     return field(default_factory=lambda: list(values))
 
 
-class CrfNerConfig(PreTrainedConfig):
+class CrfNerConfig(transformers.PreTrainedConfig):
     """An embedder, context layers and a head. Subclasses have no `__init__`: transformers generates one."""
 
     _auto_class = "AutoConfig"
-    sub_configs: ClassVar = {"encoder_config": AutoConfig}
+    sub_configs: ClassVar = {"encoder_config": transformers.AutoConfig}
     keys_to_ignore_at_inference: ClassVar = ["emissions"]
 
     format_version: int = FORMAT_VERSION
@@ -66,7 +69,7 @@ class CrfNerConfig(PreTrainedConfig):
                 "upgrade hf_crf_ner"
             )
         if isinstance(self.encoder_config, dict):
-            self.encoder_config = AutoConfig.for_model(**self.encoder_config)
+            self.encoder_config = transformers.AutoConfig.for_model(**self.encoder_config)
         self.vocab_size = getattr(self.encoder_config, "vocab_size", self.vocab_size)
         self.check()
         super().__post_init__(**kwargs)

@@ -224,11 +224,10 @@ class NerTrainer(Trainer):
         unscored = self._earlier_types - types_in(documents)
         scores = score_documents(documents, [[e for e in found if e.label not in unscored] for found in predicted])
         self._warn_of_missing_types(documents)
-        is_early = self.is_in_train and self.state.global_step < self.state.max_steps / 2  # then it is usual
-        if scores["support"] and not scores["predicted"] and not is_early:
+        if scores["support"] and not scores["predicted"]:
             self._warn_once(
-                "The model found no entity. The learning rate is too low or too high, training is too short, "
-                "or most entities in the training data are not labelled."
+                "The model found no entity. That is usual in the first steps; if it lasts, the learning rate is too "
+                "low or too high, training is too short, or most entities in the training data are not labelled."
             )
         metrics = {name: scores[name] for name in (*_HEADLINE, "accuracy")}
         metrics |= {f"{label}_{name}": row[name] for label, row in scores["types"].items() for name in _HEADLINE}

@@ -176,4 +176,4 @@ def test_a_missing_extra_is_named(trained, tmp_path, monkeypatch, capsys, missin
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, missing, None)
     assert command("export", trained, tmp_path / "new") == 1
-    assert re.fullmatch(r"error: .*pip install.*hf-crf-ner\[onnx\].*\n", capsys.readouterr().err)
+    assert re.fullmatch(r"error: .*pip install.*onnxruntime.*\n", capsys.readouterr().err)
