@@ -7,6 +7,7 @@ import torch
 from transformers import AutoModelForTokenClassification, AutoTokenizer, pipeline
 
 from benchmarks.common import BERT, Bench, Rows, medians, texts_of
+from benchmarks.distillation import teacher
 from benchmarks.prediction import same_spans
 from hf_crf_ner.export.exporting import export_model
 from hf_crf_ner.export.runtime import load
@@ -17,7 +18,7 @@ BARE_BATCH = 8  # of texts sorted by length
 
 
 def run(bench: Bench) -> Rows:
-    everything, model = texts_of(bench.read("resume", "test")), load_model(bench.default_model("bert-crf"))
+    everything, model = texts_of(bench.read("resume", "test")), load_model(teacher(bench, "resume"))
     texts, ours = everything[:TEXTS], model.pipeline()
     softmax = AutoModelForTokenClassification.from_pretrained(BERT, id2label=model.config.id2label)
     stock = pipeline("token-classification", model=softmax, tokenizer=AutoTokenizer.from_pretrained(BERT))

@@ -13,19 +13,21 @@ from hf_crf_ner.data.findings import Findings
 
 def run(bench: Bench) -> Rows:
     train = bench.read("resume", "train")
-    model, tokenizer = build_model("bert-crf", train, BERT)
+    _, tokenizer = build_model("bert-crf", train, BERT)
     tags = tag_set(train)
     rows = [{**tokenizer(d.text), "labels": [-100, *map(tags.index, to_tags(d)), -100]} for d in train]
     with TemporaryDirectory() as folder:
         options = {"output_dir": folder, "save_strategy": "no", "disable_tqdm": True}
-        ours = _speed(NerTrainer(model, options | {"max_steps": 16}, train, findings=Findings()))
         args = TrainingArguments(
-            **options, max_steps=5, per_device_train_batch_size=BATCH_SIZE, dataloader_pin_memory=False
+            **options, max_steps=4, per_device_train_batch_size=BATCH_SIZE, dataloader_pin_memory=False
         )
         peer = _speed(
             Trainer(BertWithPytorchCrf(BERT, len(tags)), args, DataCollatorForTokenClassification(tokenizer), rows)
         )
-    yield {"work": "characters/s", "stock Trainer": peer, "ours": ours, "x": ours / peer}
+        for name, changes in (("float32", {"bf16": False}), ("defaults", {})):
+            model = build_model("bert-crf", train, BERT)[0]
+            ours = _speed(NerTrainer(model, options | {"max_steps": 16} | changes, train, findings=Findings()))
+            yield {"characters/s with": name, "stock Trainer": peer, "ours": ours, "x": ours / peer}
 
 
 def _speed(trainer: Trainer) -> float:

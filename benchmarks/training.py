@@ -3,6 +3,7 @@
 import statistics
 import time
 from itertools import islice
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -41,13 +42,12 @@ def run(bench: Bench) -> Rows:
     }
 
     same_sizes = "--architecture bilstm-crf --bigram_size 0 --num_train_epochs 3 --eval_strategy no --save_strategy no"
-    with TemporaryDirectory(dir=bench.runs) as scratch:
-        folder = bench.trained(
-            f"{scratch.rpartition('/')[2]}/model", "train", *same_sizes.split(), *bench.data_options("resume")
-        )
-        speed = float(results(folder)["train_characters_per_second"])
     peer = sum(len(document.text) for document in train) / statistics.median(epochs)
-    yield {"work": "characters/s at the same sizes", "textbook": peer, "ours": speed, "x": speed / peer}
+    for work, options in (("one pass a step", " --fgm_epsilon 0"), ("with the default adversarial passes", "")):
+        with TemporaryDirectory(dir=bench.runs) as scratch:
+            command = ["train", *(same_sizes + options).split(), *bench.data_options("resume")]
+            speed = results(bench.trained(f"{Path(scratch).name}/model", *command))["train_characters_per_second"]
+        yield {"work": f"characters/s at the same sizes, {work}", "textbook": peer, "ours": speed, "x": speed / peer}
 
 
 def _seconds_to_goal(train: list[Document], test: list[Document]) -> float:

@@ -31,7 +31,7 @@ def model_card(
         f"Parts: {', '.join([embedder, *config.context_layers, f'a {config.head} head'])}. Trained with hf_crf_ner.",
         f"Entity types: {', '.join(map(_plain, types))}.",
         "## Use",
-        "It needs only torch and transformers 5; numba makes it faster. Texts may have any length.",
+        "It needs only torch and transformers 5.10 or later; numba makes it faster. Texts may have any length.",
         "```python\nfrom transformers import pipeline\n\n"
         f'tagger = pipeline("token-classification", model="{repo_id}", trust_remote_code=True)\n'
         'tagger("...")  # [{"entity_group": ..., "word": ..., "start": ..., "end": ..., "score": ...}]\n```',

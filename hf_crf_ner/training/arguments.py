@@ -71,7 +71,7 @@ _FROM_NOTHING = {
 RECIPES: dict[str, dict[str, Any]] = {
     "bert-crf": _WITH_TRANSFORMER,
     "bert-bilstm-crf": _WITH_TRANSFORMER,
-    "bilstm-crf": _FROM_NOTHING | {"learning_rate": 8e-3},  # FGM helps it too, but it is the one to be quick
+    "bilstm-crf": _FROM_NOTHING | {"learning_rate": 8e-3, "fgm_epsilon": 0.1, "fgm_start": 0.33},
     "idcnn-crf": _FROM_NOTHING | {"learning_rate": 5e-3, "fgm_epsilon": 0.1},
     "embedding-crf": _FROM_NOTHING | {"learning_rate": 1e-2, "num_train_epochs": 10},
 }
@@ -80,26 +80,26 @@ _MOST_EPOCHS = 100
 _CONTINUING_RATE = 0.2  # of the recipe's learning rates, so that a trained model keeps what it knows
 
 
-def _cpu_has_bf16() -> bool:
-    """In hardware it halves a transformer's training time; emulated, it multiplies it."""
-    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+def _gains_from_cpu_bf16(config: Any) -> bool:
+    """In hardware it halves a wide transformer's training time; emulated, it multiplies it."""
+    is_wide = getattr(config.encoder_config, "hidden_size", 0) >= 512
+    return is_wide and any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
-def recipe_arguments(
-    architecture: str, documents: int, can_evaluate: bool, is_trained: bool, chosen: dict[str, Any]
-) -> NerTrainingArguments:
+def recipe_arguments(model: Any, documents: int, can_evaluate: bool, chosen: dict[str, Any]) -> NerTrainingArguments:
     """The architecture's recipe, with what the user has `chosen` on top. Small data gets more epochs."""
+    architecture = model.config.model_type
     values: dict[str, Any] = RECIPES[architecture] | {
         "logging_strategy": "epoch",
         "save_total_limit": 2,
         "hub_strategy": "end",
     }
     values |= {"dataloader_pin_memory": torch.cuda.is_available(), "ddp_find_unused_parameters": False}
-    if is_trained:
+    if model.is_trained:
         values |= {name: rate * _CONTINUING_RATE for name, rate in values.items() if name.endswith("learning_rate")}
     if not torch.accelerator.is_available():
         values["use_cpu"] = True  # without it, several processes on a CPU would not find each other
-        values["bf16"] = architecture.startswith("bert") and _cpu_has_bf16() and not chosen.get("fp16")
+        values["bf16"] = _gains_from_cpu_bf16(model.config) and not chosen.get("fp16")
     steps = math.ceil(documents / (values | chosen)["per_device_train_batch_size"])
     fewest = math.ceil(_FEWEST_STEPS[architecture.startswith("bert")] / max(steps, 1))
     values["num_train_epochs"] = min(max(values["num_train_epochs"], fewest), _MOST_EPOCHS)

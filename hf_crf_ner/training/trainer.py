@@ -86,7 +86,7 @@ class NerTrainer(Trainer):
         if not isinstance(args, TrainingArguments):
             names = (f"{architecture}-ner" + (f"-{number}" if number > 1 else "") for number in count(1))
             chosen = {"output_dir": next(name for name in names if not Path(name).exists()), **(args or {})}
-            args = recipe_arguments(architecture, len(self.examples), bool(eval_documents), model.is_trained, chosen)
+            args = recipe_arguments(model, len(self.examples), bool(eval_documents), chosen)
         self.techniques = techniques_of(args, architecture)
         adapt_arguments(args)
         if self.techniques.freeze_embedder:
@@ -102,7 +102,8 @@ class NerTrainer(Trainer):
 
         for noisy in (PrinterCallback, ProgressCallback):
             self.remove_callback(noisy)
-        logging.getLogger("transformers.trainer_utils").addFilter(_is_not_about_quick_checkpoints)
+        for name in ("transformers.trainer", "transformers.trainer_utils"):
+            logging.getLogger(name).addFilter(_is_not_a_false_alarm)
         self.add_callback(Progress())
         self.add_callback(_Hooks(self))
         if self.techniques.early_stopping_patience:
@@ -292,6 +293,6 @@ class _Hooks(TrainerCallback):
         self._trainer._average.update(state.global_step)
 
 
-def _is_not_about_quick_checkpoints(record: logging.LogRecord) -> bool:
-    """The Trainer blames the file system when two checkpoints come within a second."""
-    return not record.getMessage().startswith("mtime may not be reliable")
+def _is_not_a_false_alarm(record: logging.LogRecord) -> bool:
+    """Two checkpoints within a second are no fault of the file system, and `find_best_again` finds a moved best one."""
+    return not record.getMessage().startswith(("mtime may not be reliable", "The best checkpoint"))
