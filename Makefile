@@ -6,7 +6,7 @@ INSTALLED := .venv/.installed
 
 demo: $(INSTALLED)
 	$(BIN)/hf-crf-ner train --architecture idcnn-crf --train_file examples/demo/tickets.jsonl \
-		--output_dir out/demo --overwrite_output_dir
+		--num_train_epochs 30 --output_dir out/demo --overwrite_output_dir
 	$(BIN)/hf-crf-ner predict out/demo examples/demo/unseen.txt --highlight
 
 test: lint

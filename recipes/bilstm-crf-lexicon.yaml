@@ -2,7 +2,7 @@
 architecture: bilstm-crf
 vectors: google-bert/bert-base-chinese
 embedding_size: 256
+freeze_embedder: true
 lexicon: jieba
-learning_rate: 0.003
-head_learning_rate: 0.008
+learning_rate: 0.01
 fgm_start: 0.1

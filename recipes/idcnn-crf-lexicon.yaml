@@ -1,6 +1,8 @@
-# The same features under convolutions: a good student for `hf-crf-ner distill`. Needs `pip install jieba`.
+# A student for `hf-crf-ner distill` where the default one falls short of its teacher. Needs `pip install jieba`.
 architecture: idcnn-crf
 vectors: google-bert/bert-base-chinese
 embedding_size: 256
 freeze_embedder: true
 lexicon: jieba
+embedding_dropout: 0.1
+dropout: 0.1

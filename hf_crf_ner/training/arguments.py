@@ -75,7 +75,7 @@ RECIPES: dict[str, dict[str, Any]] = {
     "idcnn-crf": _FROM_NOTHING | {"learning_rate": 5e-3, "fgm_epsilon": 0.1},
     "embedding-crf": _FROM_NOTHING | {"learning_rate": 1e-2, "num_train_epochs": 10},
 }
-_FEWEST_STEPS = {True: 150, False: 600}  # with and without a transformer
+_FEWEST_STEPS = {True: 150, False: 1500}  # with and without a transformer
 _MOST_EPOCHS = 100
 _CONTINUING_RATE = 0.2  # of the recipe's learning rates, so that a trained model keeps what it knows
 
@@ -87,7 +87,7 @@ def _gains_from_cpu_bf16(config: Any) -> bool:
 
 
 def recipe_arguments(model: Any, documents: int, can_evaluate: bool, chosen: dict[str, Any]) -> NerTrainingArguments:
-    """The architecture's recipe, with what the user has `chosen` on top. Small data gets more epochs."""
+    """The architecture's recipe, with what the user has `chosen` on top. Small data gets more epochs and patience."""
     architecture = model.config.model_type
     values: dict[str, Any] = RECIPES[architecture] | {
         "logging_strategy": "epoch",
@@ -102,7 +102,9 @@ def recipe_arguments(model: Any, documents: int, can_evaluate: bool, chosen: dic
         values["bf16"] = _gains_from_cpu_bf16(model.config) and not chosen.get("fp16")
     steps = math.ceil(documents / (values | chosen)["per_device_train_batch_size"])
     fewest = math.ceil(_FEWEST_STEPS[architecture.startswith("bert")] / max(steps, 1))
-    values["num_train_epochs"] = min(max(values["num_train_epochs"], fewest), _MOST_EPOCHS)
+    epochs = min(max(values["num_train_epochs"], fewest), _MOST_EPOCHS)
+    patience = math.ceil(values["early_stopping_patience"] * epochs / values["num_train_epochs"])
+    values |= {"num_train_epochs": epochs, "early_stopping_patience": patience}
 
     # Checkpoints and evaluations keep step, so that the best can be kept.
     steps_apart = chosen.get("eval_steps") or chosen.get("save_steps")
