@@ -7,6 +7,9 @@ from torch import Tensor, nn
 
 from .configuration_crf_ner import CrfNerConfig
 
+_ONEDNN_LINEAR: Any = getattr(torch.ops.mkldnn, "_linear_pointwise", None)  # not in every build of torch
+_ROWS = 256  # oneDNN compiles for each shape, so it gets only multiples of this
+
 
 class Dropout(nn.Dropout):
     """On a CPU, takes its mask from random bytes, eight to a draw: `nn.Dropout` would cost more than a layer."""
@@ -18,6 +21,23 @@ class Dropout(nn.Dropout):
         dropped = min(round(256 * self.p), 255)
         kept = draws.view(torch.uint8)[: input.numel()].view(input.shape) >= dropped
         return input * kept.to(input.dtype).mul_(256 / (256 - dropped))
+
+
+def _suits_onednn(input: Tensor, weight: Tensor) -> bool:
+    is_plain = not (torch.is_grad_enabled() or torch.jit.is_tracing() or torch.is_autocast_enabled("cpu"))
+    return bool(_ONEDNN_LINEAR) and is_plain and input.is_cpu and input.dtype == weight.dtype == torch.float32
+
+
+class Linear(nn.Linear):
+    """Predicts on a CPU through oneDNN: on AMD's, torch's usual product runs at half the speed."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.numel() < _ROWS * self.in_features or not _suits_onednn(input, self.weight):
+            return super().forward(input)
+        rows = input.flatten(0, -2)
+        whole = len(rows) // _ROWS * _ROWS
+        parts = _ONEDNN_LINEAR(rows[:whole], self.weight, self.bias, "none", [], ""), super().forward(rows[whole:])
+        return torch.cat(parts).unflatten(0, input.shape[:-1])
 
 
 class Bilstm(nn.Module):
@@ -56,7 +76,7 @@ class Convolution(nn.Module):
         super().__init__()
         self.size, self.dilation, self.reach = size, dilation, config.kernel_size // 2 * dilation
         self.norm = nn.LayerNorm(size)
-        self.filters = nn.Linear(config.kernel_size * size, size)
+        self.filters = Linear(config.kernel_size * size, size)
         self.dropout = Dropout(config.context_dropout)
 
     def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
@@ -76,7 +96,7 @@ class Idcnn(nn.Module):
     def __init__(self, config: CrfNerConfig, size: int) -> None:
         super().__init__()
         self.size, self.repeats = config.context_size, config.repeats
-        self.projection = nn.Linear(size, self.size)
+        self.projection = Linear(size, self.size)
         self.block = nn.ModuleList(Convolution(config, self.size, dilation) for dilation in config.dilations)
         self.norm = nn.LayerNorm(self.size)
 

@@ -133,11 +133,14 @@ def _sum_product(forward: Any, ratios: Any, marginals: Any, log_z: Any, bounds: 
 
 
 @_compiled
-def _max_product(emissions: Any, best: Any, path: Any, bounds: Any, moves: Any, layout: Any, into: Any) -> None:
+def _max_product(emissions: Any, best: Any, path: Any, bounds: Any, moves: Any, layout: Any) -> None:
     states, real, onwards = best.shape[1], best.dtype.type, _tiled(moves, layout, -np.inf)
     before, now, earliness = _room(states, best.dtype), _room(states, best.dtype), _room(states, best.dtype)
-    for state in range(len(earliness)):
+    into = np.zeros((states + 1, states), best.dtype)
+    for state in range(states):
         earliness[state] = states - state
+        for source in range(states):
+            into[state, source] = moves[source, state]
     zeros, impossible = repeat(real(0.0)), repeat(real(-np.inf))
     for chain in range(len(bounds) - 1):
         first, last = bounds[chain], bounds[chain + 1] - 1
@@ -211,12 +214,8 @@ def _forward_backward(emissions: np.ndarray, bounds: np.ndarray, transitions: np
 
 def _viterbi(emissions: np.ndarray, bounds: np.ndarray, transitions: np.ndarray) -> np.ndarray:
     emissions, path = np.ascontiguousarray(emissions), np.empty(len(emissions), np.int64)
-    moves, into = (
-        np.ascontiguousarray(transitions, emissions.dtype),
-        np.zeros((len(transitions) + 1, len(transitions)), emissions.dtype),
-    )
-    into[:-1] = transitions.T
-    _max_product(emissions, np.empty_like(emissions), path, bounds, moves, _layouts_of(transitions)[0], into)
+    moves = np.ascontiguousarray(transitions, emissions.dtype)
+    _max_product(emissions, np.empty_like(emissions), path, bounds, moves, _layouts_of(transitions)[0])
     return path
 
 

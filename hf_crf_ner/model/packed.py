@@ -8,7 +8,7 @@ import numpy as np
 def offsets_of(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
     """Where each of several things starts when they are laid end to end, and where the last ends."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
+    np.add.accumulate(np.asarray(lengths, np.int64), out=offsets[1:])
     return offsets
 
 

@@ -91,10 +91,10 @@ class Scheme:
 
     def spans(self, path: np.ndarray) -> TokenSpans:
         """The entities of legal paths, [chains, length], chain by chain. A negative state is in none."""
-        chains, first = (self.opens[path] & (path >= 0)).nonzero()
-        return TokenSpans(
-            first, (self.closes[path] & (path >= 0)).nonzero()[1], self.type_of[chains, path[chains, first]]
-        )
+        known = path >= 0
+        chains, first = (self.opens.take(path) & known).nonzero()
+        last = (self.closes.take(path) & known).nonzero()[1]
+        return TokenSpans(first, last, self.type_of[chains, path[chains, first]])
 
     def label_spans(self, labels: np.ndarray, bounds: np.ndarray) -> TokenSpans:
         """The entities in the packed `labels` of a stock script, where each chain starts with a label.

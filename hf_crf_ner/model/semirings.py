@@ -101,6 +101,6 @@ SMALLEST_SCALED_SHARE = 1e-100
 
 
 def can_scale(log_weights: Array) -> bool:
-    count, limit = namespace(log_weights).count_nonzero, LARGEST_SCALED_LOG_WEIGHT
-    too_large = count(log_weights > limit) + count(log_weights < -limit) - count(log_weights == -inf)
-    return _has_float64(log_weights) and not too_large
+    count = namespace(log_weights).count_nonzero
+    extreme = count(abs(log_weights) > LARGEST_SCALED_LOG_WEIGHT)
+    return _has_float64(log_weights) and bool(extreme == count(log_weights == -inf))

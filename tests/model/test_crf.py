@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from hf_crf_ner import CRF
 from hf_crf_ner.model import crf as crf_module
 from hf_crf_ner.model import kernels
+from hf_crf_ner.model.kernels_array import array_viterbi, log_forward_backward
 
 BIOES = ["O", "B-X", "I-X", "E-X", "S-X"]
 TAG_SETS = [BIOES, ["O", "B-X", "I-X", "B-Y", "I-Y"], ["B", "M", "E", "S"], ["n", "v", "a"], ["I-X", "O", "I-Y"]]
@@ -159,3 +160,17 @@ def test_bad_input_is_named():
             crf.nll(emissions, torch.tensor([[0, tag]]))
     with pytest.warns(UserWarning, match="row 0 break the scheme"):
         assert crf.nll(emissions, torch.tensor([[0, 2]])).item() == math.inf
+
+
+@given(st.sampled_from([1, 15, 16, 17, 32, 33, 50]), st.sampled_from([0.1, 0.5, 1.0]), st.integers(0, 10**6))
+def test_any_width_and_pattern_of_legal_moves_matches_log_space(states, share, seed):
+    random = np.random.default_rng(seed)
+    legal = (random.random((states, states)) < share) | np.eye(states, dtype=bool)
+    moves = np.where(legal, random.normal(size=legal.shape), -np.inf)
+    bounds = np.append(0, random.integers(1, 40, 3).cumsum())
+    emissions, weights = random.normal(size=(bounds[-1], states)), random.normal(size=bounds[-1])
+    found, expected = (run(emissions, bounds, moves) for run in (kernels.forward_backward, log_forward_backward))
+    np.testing.assert_allclose(found.log_z, expected.log_z)
+    np.testing.assert_allclose(found.marginals, expected.marginals, atol=1e-12)
+    np.testing.assert_allclose(found.count_transitions(weights), expected.count_transitions(weights), atol=1e-10)
+    assert kernels.viterbi(emissions, bounds, moves).tolist() == array_viterbi(emissions, bounds, moves).tolist()

@@ -7,6 +7,7 @@ from samples import TINY, TINY_ENCODER, bert_tokenizer, spans, tickets
 from transformers import AutoModel, DataCollatorForTokenClassification, Trainer, TrainingArguments
 
 from hf_crf_ner import BertBilstmCrf, BertCrf, build_model
+from hf_crf_ner.model.context import Linear
 from hf_crf_ner.model.ngram_index import NgramIndex, ngram_keys
 from hf_crf_ner.model.scheme import Scheme
 
@@ -205,3 +206,12 @@ def test_extra_labels_leave_the_scheme_intact():
     assert Scheme(["n", "b", "m", "o"]).types == ["n", "b", "m", "o"]
     with pytest.raises(ValueError, match="mean the same"):
         Scheme(["O", "B-PER", "B_PER"])
+
+
+@pytest.mark.parametrize("rows", [255, 256, 700])
+def test_a_wide_batch_predicts_as_it_trains(rows):
+    torch.manual_seed(0)
+    layer, inputs = Linear(24, 8), torch.randn(24, rows, 2).permute(2, 1, 0)
+    with torch.inference_mode():
+        predicted = layer(inputs)
+    torch.testing.assert_close(predicted, torch.nn.functional.linear(inputs, layer.weight, layer.bias))

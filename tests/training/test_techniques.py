@@ -1,6 +1,7 @@
 import itertools
 import math
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from hf_crf_ner.data.findings import Findings, InputError
 from hf_crf_ner.model.decoding import Decoded
 from hf_crf_ner.model.loading import load_model
 from hf_crf_ner.model.modeling_crf_ner import text_encoder
-from hf_crf_ner.training.arguments import Techniques
+from hf_crf_ner.training.arguments import Techniques, recipe_arguments
 from hf_crf_ner.training.augmentation import EntitySwapper, oversample
 from hf_crf_ner.training.batching import Collator, Epochs
 from hf_crf_ner.training.examples import make_examples
@@ -143,3 +144,21 @@ def test_draws_follow_the_teachers_distribution(scale):
 def test_bad_models_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         build_model(**{"architecture": "idcnn-crf", "train": tickets(3)} | options)
+
+
+def test_adversarial_passes_begin_when_asked(tmp_path):
+    model, passes = build_model("bilstm-crf", DOCUMENTS, **TINY)[0], []
+    model.register_forward_hook(lambda *_: passes.append(1))
+    train(model, DOCUMENTS, tmp_path, max_steps=8, fgm_start=0.75)
+    assert len(passes) == 8 + 2
+
+
+@pytest.mark.parametrize(
+    ("width", "native", "chosen", "expected"),
+    [(768, True, {}, True), (768, False, {}, False), (32, True, {}, False), (768, True, {"bf16": False}, False)],
+)
+def test_bf16_is_the_default_only_where_it_is_faster(width, native, chosen, expected, monkeypatch):
+    monkeypatch.setattr(torch.accelerator, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
+    config = SimpleNamespace(model_type="bert-crf", encoder_config=SimpleNamespace(hidden_size=width))
+    assert recipe_arguments(SimpleNamespace(config=config, is_trained=False), 10, True, chosen).bf16 == expected
