@@ -38,7 +38,7 @@ def _layouts(legal_bytes: bytes, states: int) -> tuple[tuple, tuple]:
     def layout(cells: np.ndarray) -> tuple:
         padded = np.pad(cells, ((0, 1), (0, -states % WIDTH)), constant_values=none)
         strips = padded.reshape(states + 1, -1, WIDTH).swapaxes(0, 1)
-        used = (strips < none).any(2)
+        used: Any = (strips < none).any(2)
         used[:, -1] = used.sum(1) % 2  # the spare row makes up a pair
         rows, cells = used.nonzero()[1] % states, strips[used].ravel()
         return np.append(0, used.sum(1).cumsum() // 2), rows.astype(np.uint64), cells.astype(np.uint64)
