@@ -6,7 +6,7 @@ from importlib import import_module
 from itertools import groupby
 from pathlib import Path
 
-SPEED = ["crf", "training", "bert_training", "prediction", "bert_prediction", "scale", "reading"]
+SPEED = ["crf", "training", "bert_training", "prediction", "bert_prediction", "scale", "reading", "commands"]
 QUALITY = ["labelling", "distillation", "accuracy"]
 
 

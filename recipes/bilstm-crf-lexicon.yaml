@@ -1,4 +1,4 @@
-# The most accurate recipe with no transformer at prediction. Needs `pip install jieba`.
+# Pretrained characters and a word list, with no transformer at prediction. Needs `pip install jieba`.
 architecture: bilstm-crf
 vectors: google-bert/bert-base-chinese
 embedding_size: 256
