@@ -95,9 +95,10 @@ def array_viterbi(emissions: Array, bounds: np.ndarray, transitions: Array) -> A
         if index % _RENORMALISE_EVERY == 0:
             values -= MAX.total(values)
     path, into = best.argmax(1), transitions.T  # right already where a chain ends
-    rows_of = partial(into.copy().take, axis=0) if isinstance(into, np.ndarray) else into.__getitem__
+    in_numpy = isinstance(into, np.ndarray)
+    rows_of = partial(into.copy().take, axis=0) if in_numpy else into.__getitem__
     for last, now in reversed(pairs):
-        if now.stop - now.start == 1:  # plain indices are quicker
+        if in_numpy and now.stop - now.start == 1:  # plain indices are quicker; a GPU would have to wait for each
             path[last.start] = (best[last.start] + into[path[now.start]]).argmax()
         else:
             path[last] = (best[last] + rows_of(path[now])).argmax(1)
