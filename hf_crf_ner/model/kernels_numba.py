@@ -47,8 +47,8 @@ def _layouts(legal_bytes: bytes, states: int) -> tuple[tuple, tuple]:
     return layout(cells), layout(cells.T)
 
 
-def _layouts_of(transitions: np.ndarray) -> tuple[tuple, tuple]:
-    return _layouts((transitions != -np.inf).tobytes(), len(transitions))
+def _layouts_of(moves: np.ndarray, illegal: float = -np.inf) -> tuple[tuple, tuple]:
+    return _layouts((moves != illegal).tobytes(), len(moves))
 
 
 @_compiled
@@ -196,7 +196,7 @@ class _TiledPosterior(Posterior):
     def count_transitions(self, weights: np.ndarray, product: Any = None) -> np.ndarray:
         moves = self.transitions
         counts = np.zeros(moves.size + 1)
-        _count(self.forward, self.ratios, weights, _layouts((moves > 0).tobytes(), len(moves))[0], counts)
+        _count(self.forward, self.ratios, weights, _layouts_of(moves, illegal=0.0)[0], counts)
         return counts[:-1].reshape(moves.shape) * moves
 
 
