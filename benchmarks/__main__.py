@@ -7,18 +7,20 @@ from itertools import groupby
 from pathlib import Path
 
 SPEED = ["crf", "training", "bert_training", "prediction", "bert_prediction", "scale", "reading", "commands"]
-QUALITY = ["labelling", "distillation", "accuracy"]
+ON_REQUEST = ["gpu", "labelling", "distillation", "accuracy"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
-    parser.add_argument("names", nargs="*", help=f"by default {', '.join(SPEED)}; also {', '.join(QUALITY)}")
+    parser.add_argument("names", nargs="*", help=f"by default {', '.join(SPEED)}; also {', '.join(ON_REQUEST)}")
     parser.add_argument("--corpora", default=os.environ.get("NER_CORPORA"), help="a folder with one for each corpus")
     parser.add_argument("--runs", default="out/benchmarks", help="trained models are kept here and used again")
     parser.add_argument("--threads", type=int, default=1, help="for the product and its peers alike")
-    parser.add_argument("--only", nargs="+", default=[], help="in `accuracy` and `distillation`, rows that hold these")
+    parser.add_argument(
+        "--only", nargs="+", default=[], help="in `accuracy`, `distillation` and `gpu`, rows that hold these"
+    )
     args = parser.parse_args()
-    if unknown := set(args.names) - {*SPEED, *QUALITY}:
+    if unknown := set(args.names) - {*SPEED, *ON_REQUEST}:
         parser.error(f"there is no benchmark {min(unknown)}")
     if not args.corpora:
         parser.error("give --corpora or set NER_CORPORA")

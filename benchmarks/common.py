@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from hf_crf_ner.cli.main import main
 from hf_crf_ner.data.corpus import load_corpus
 from hf_crf_ner.data.document import Document
@@ -72,6 +74,8 @@ def texts_of(documents: list[Document]) -> list[str]:
 def seconds(function: Callable[[], object]) -> float:
     started = time.perf_counter()
     function()
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
     return time.perf_counter() - started
 
 

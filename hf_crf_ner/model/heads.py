@@ -4,8 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from .batch_packed import Packing
 from .configuration_crf_ner import CrfNerConfig
-from .crf import CRF, Packing
+from .crf import CRF
 from .decoding import Decoded
 from .kernels import Transitions
 from .scheme import Scheme
@@ -33,6 +34,8 @@ class Head(nn.Module):
 
     def by_chain(self, values: Tensor, chain: Tensor) -> tuple[Tensor, Tensor]:
         """[batch * chains, length, states] and its mask."""
+        if self.scheme.chains == 1:
+            return values, chain
         values = values.unflatten(2, (self.scheme.chains, -1)).transpose(1, 2).flatten(0, 1)
         return values, chain.repeat_interleave(self.scheme.chains, 0)
 
@@ -41,7 +44,7 @@ class Head(nn.Module):
         rivals, mask = self.by_chain(emissions if costs is None else emissions + costs, chain)
         labelled, _ = self.by_chain(emissions + supervision, chain)
         if self.config.head == "softmax":
-            return (rivals.logsumexp(2) - labelled.logsumexp(2))[mask].sum()
+            return (rivals.logsumexp(2) - labelled.logsumexp(2)).where(mask, 0).sum()
         return self.crf.log_ratio(rivals, labelled, mask).sum()
 
     def supervision(self, labels: Tensor, chain: Tensor) -> tuple[Tensor, Tensor]:
@@ -55,7 +58,7 @@ class Head(nn.Module):
         packing = Packing(chain.shape, chain)
         packed = packing.pack(labels.cpu().numpy())
         states = self.scheme.paint(self.scheme.label_spans(packed, packing.bounds), len(packed))
-        return packing.unpack(self.scheme.weights(states), 0).flatten(2).to(labels.device), chain
+        return torch.as_tensor(packing.unpack(self.scheme.weights(states), 0), device=labels.device).flatten(2), chain
 
     def transitions(self) -> Transitions:
         """On the CPU, where decoding runs."""
@@ -66,7 +69,8 @@ class Head(nn.Module):
         """[batch, length, labels]. In eval mode their argmax is the best labelling; in training they are only raw."""
         scheme = self.scheme
         if self.training:
-            return emissions[..., (scheme.label_of.reshape(-1, 1) == np.arange(len(scheme.labels))).argmax(0)]
+            columns = (scheme.label_of.reshape(-1, 1) == np.arange(len(scheme.labels))).argmax(0)
+            return emissions.index_select(2, torch.from_numpy(columns).to(emissions.device, non_blocking=True))
         packing = Packing(chain.shape, chain)
         logits = np.full((*chain.shape, len(scheme.labels)), _NEVER, np.float32)
         logits[..., scheme.label_of[0, 0]] = 0  # special tokens and padding are outside

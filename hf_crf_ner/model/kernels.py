@@ -5,7 +5,6 @@ Both take chains packed end to end: `emissions` is [positions, states], and chai
 part of the first and last emissions, and -inf forbids a state or a transition.
 """
 
-import os
 from functools import cache
 from typing import NamedTuple
 
@@ -40,15 +39,6 @@ def _numba_kernels() -> tuple | None:
     return KERNELS
 
 
-def _fused_kernels(emissions: Array) -> tuple | None:
-    """Triton's forward-backward and Viterbi. Only on request, since they have not yet been checked on a real GPU."""
-    if not (getattr(emissions, "is_cuda", False) and os.environ.get("HF_CRF_NER_TRITON") == "1"):
-        return None
-    from .kernels_triton import KERNELS, MAX_STATES  # late, since triton is slow to import
-
-    return KERNELS if emissions.shape[1] <= MAX_STATES else None
-
-
 def _kernels(emissions: Array, compiled: bool) -> tuple:
     """The scaled forward-backward and the Viterbi that suit `emissions`."""
     kernels = _numba_kernels() if compiled and isinstance(emissions, np.ndarray) else None
@@ -56,8 +46,6 @@ def _kernels(emissions: Array, compiled: bool) -> tuple:
 
 
 def forward_backward(emissions: Array, bounds: np.ndarray, transitions: Array, compiled: bool = True) -> Posterior:
-    if fused := _fused_kernels(emissions):
-        return fused[0](emissions, bounds, transitions)
     if can_scale(emissions) and can_scale(transitions):
         posterior = _kernels(emissions, compiled)[0](emissions, bounds, transitions)
         if posterior is not None:
@@ -67,4 +55,4 @@ def forward_backward(emissions: Array, bounds: np.ndarray, transitions: Array, c
 
 def viterbi(emissions: Array, bounds: np.ndarray, transitions: Array, compiled: bool = True) -> Array:
     """The best state at each position."""
-    return (_fused_kernels(emissions) or _kernels(emissions, compiled))[1](emissions, bounds, transitions)
+    return _kernels(emissions, compiled)[1](emissions, bounds, transitions)

@@ -64,11 +64,11 @@ def _forward_backward(emissions: Array, bounds: np.ndarray, transitions: Array, 
     ratios[steps.steps[0]] = zero
 
     restore = steps.restore
-    log_z = sum_chains(log(xp.where(totals > nearly_zero, totals, zero))[restore, 0], bounds)
+    log_z = _sum_chains(log(xp.where(totals > nearly_zero, totals, zero))[restore, 0], bounds)
     return Posterior(log_z, marginals[restore], forward[restore], ratios[restore], transitions, semiring)
 
 
-def sum_chains(values: Array, bounds: np.ndarray) -> Array:
+def _sum_chains(values: Array, bounds: np.ndarray) -> Array:
     if isinstance(values, np.ndarray):
         return np.add.reduceat(values, bounds[:-1])
     chains = namespace(values).asarray(np.arange(len(bounds) - 1).repeat(np.diff(bounds)), device=values.device)
@@ -85,7 +85,26 @@ def log_forward_backward(emissions: Array, bounds: np.ndarray, transitions: Arra
     return _forward_backward(emissions, bounds, transitions, LOG)
 
 
+def _lone_viterbi(emissions: np.ndarray, transitions: np.ndarray) -> np.ndarray:
+    """One chain is too little for numpy to work on, so the fewest calls win: those that keep pointers."""
+    states, best, pointers = len(transitions), emissions - MAX.total(emissions), np.empty(emissions.shape, np.intp)
+    into, rows = transitions.T.copy(), np.arange(states) * states
+    for index, (last, now, before) in enumerate(zip(best[:, None], best[1:], pointers[1:], strict=False), 1):
+        pairs = last.repeat(states, 0)
+        pairs += into
+        now += pairs.take(pairs.argmax(1, before) + rows)
+        if index % _RENORMALISE_EVERY == 0:
+            now -= max(now.item(now.argmax()), MAX.nearly_zero)
+    path = [best[-1].argmax()]
+    for time in range(len(best) - 1, 0, -1):
+        path.append(pointers.item(time, path[-1]))
+    return np.array(path[::-1])
+
+
+@np.errstate(over="ignore")  # two huge penalties may add up to -inf
 def array_viterbi(emissions: Array, bounds: np.ndarray, transitions: Array) -> Array:
+    if (in_numpy := isinstance(emissions, np.ndarray)) and len(bounds) == 2:
+        return _lone_viterbi(emissions, transitions)
     steps = _Steps(bounds, emissions)
     best, dot, pairs = emissions[steps.order], MAX.dot_with(transitions, steps.sizes[0]), steps.pairs()
     best -= MAX.total(best)
@@ -95,11 +114,7 @@ def array_viterbi(emissions: Array, bounds: np.ndarray, transitions: Array) -> A
         if index % _RENORMALISE_EVERY == 0:
             values -= MAX.total(values)
     path, into = best.argmax(1), transitions.T  # right already where a chain ends
-    in_numpy = isinstance(into, np.ndarray)
     rows_of = partial(into.copy().take, axis=0) if in_numpy else into.__getitem__
     for last, now in reversed(pairs):
-        if in_numpy and now.stop - now.start == 1:  # plain indices are quicker; a GPU would have to wait for each
-            path[last.start] = (best[last.start] + into[path[now.start]]).argmax()
-        else:
-            path[last] = (best[last] + rows_of(path[now])).argmax(1)
+        path[last] = (best[last] + rows_of(path[now])).argmax(1)
     return path[steps.restore]

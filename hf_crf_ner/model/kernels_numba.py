@@ -27,13 +27,13 @@ def _compiled(function: Callable) -> Any:
 
 
 @lru_cache(maxsize=16)
-def _layouts(legal_bytes: bytes, states: int) -> tuple[tuple, tuple]:
+def _layouts(legal_bits: bytes, states: int) -> tuple[tuple, tuple]:
     """The transition matrix and its transpose, each cut into strips of `WIDTH` columns. A tile is a row of a strip.
 
     A layout is `edges, rows, cells`. Strip s has the pairs of tiles `edges[s]:edges[s + 1]`; `rows` is [tiles]; and
     `cells` is [tiles * WIDTH], flat indices into the matrix, with its size for no move.
     """
-    legal, none = np.frombuffer(legal_bytes, bool), states * states
+    legal, none = np.unpackbits(np.frombuffer(legal_bits, np.uint8), count=states * states), states * states
 
     def layout(cells: np.ndarray) -> tuple:
         padded = np.pad(cells, ((0, 1), (0, -states % WIDTH)), constant_values=none)
@@ -47,8 +47,8 @@ def _layouts(legal_bytes: bytes, states: int) -> tuple[tuple, tuple]:
     return layout(cells), layout(cells.T)
 
 
-def _layouts_of(moves: np.ndarray, illegal: float = -np.inf) -> tuple[tuple, tuple]:
-    return _layouts((moves != illegal).tobytes(), len(moves))
+def _layouts_of(legal: np.ndarray) -> tuple[tuple, tuple]:
+    return _layouts(np.packbits(legal).tobytes(), len(legal))
 
 
 @_compiled
@@ -96,11 +96,12 @@ def _sum_product(forward: Any, ratios: Any, marginals: Any, log_z: Any, bounds: 
     risk = ones * -1.0  # minus the smallest share of a possible state
     for chain in range(len(log_z)):
         first, last = bounds[chain], bounds[chain + 1] - 1
-        scale, log_z[chain] = 1.0, 0.0
+        scale, inverse, log_z[chain] = 1.0, 1.0, 0.0
         for t in range(first, last + 1):
             sums = zeros
             for column in range(0, states, WIDTH):
-                arriving = _sum_of_products(before, onwards, column) if t > first else ones
+                # Renormalised only after the product, which so need not wait for the division.
+                arriving = _sum_of_products(before, onwards, column) * inverse if t > first else ones
                 values = arriving * load(forward, t, column, 0.0)
                 store(ratios, t, column, arriving)  # until the way back
                 put(now, column, values)
@@ -108,8 +109,8 @@ def _sum_product(forward: Any, ratios: Any, marginals: Any, log_z: Any, bounds: 
             whole = total(sums)
             inverse = 1.0 / whole if whole != 0.0 else 0.0
             for column in range(0, states, WIDTH):
+                put(before, column, get(now, column))
                 shares = get(now, column) * inverse
-                put(before, column, shares)
                 store(forward, t, column, shares)
                 risk = max(risk, zeros - shares - (shares == 0.0))
             scale *= whole
@@ -172,7 +173,7 @@ def _max_product(emissions: Any, best: Any, path: Any, bounds: Any, moves: Any, 
 
 
 @_compiled
-def _count(forward: Any, ratios: Any, weights: Any, layout: Any, counts: Any) -> None:
+def _count(forward: Any, ratios: Any, weights: Any, layout: Any, moves: Any, counts: Any) -> None:
     """Adds up the weighted outer products of `forward` at one position and `ratios` at the next, tile by tile."""
     edges, rows, cells = layout
     scaled, sums = _room(_RUN * WIDTH, ratios.dtype), _room(len(cells), ratios.dtype)
@@ -189,33 +190,39 @@ def _count(forward: Any, ratios: Any, weights: Any, layout: Any, counts: Any) ->
                 put(sums, tile * WIDTH, even)
                 put(sums, (tile + 1) * WIDTH, odd)
     for at in range(len(cells)):
-        counts[cells[at]] = sums[at]
+        if cells[at] < np.uint64(len(moves)):
+            counts[cells[at]] = sums[at] * moves[cells[at]]
 
 
 class _TiledPosterior(Posterior):
+    layout: tuple
+
     def count_transitions(self, weights: np.ndarray, product: Any = None) -> np.ndarray:
-        moves = self.transitions
-        counts = np.zeros(moves.size + 1)
-        _count(self.forward, self.ratios, weights, _layouts_of(moves, illegal=0.0)[0], counts)
-        return counts[:-1].reshape(moves.shape) * moves
+        counts = np.zeros(self.transitions.shape)
+        _count(self.forward, self.ratios, weights, self.layout, self.transitions.ravel(), counts.ravel())
+        return counts
 
 
 def _forward_backward(emissions: np.ndarray, bounds: np.ndarray, transitions: np.ndarray) -> Posterior | None:
     """In the scaled arithmetic; None if that came close to underflow."""
-    forward, weights = (np.exp(logs, dtype=np.float64, order="C") for logs in (emissions, transitions))
-    ratios, marginals, log_z = (
-        np.empty_like(forward),
-        np.empty(forward.shape, emissions.dtype),
-        np.empty(len(bounds) - 1),
-    )
-    exact = _sum_product(forward, ratios, marginals, log_z, bounds, weights, _layouts_of(transitions))
-    return _TiledPosterior(log_z, marginals, forward, ratios, weights, SCALED) if exact else None
+    # One allocation, which the allocator keeps for the next call; it would hand two back to the system.
+    forward, ratios = np.empty((2, *emissions.shape))
+    forward[:] = emissions
+    np.exp(forward, forward)
+    legal, weights = transitions != -np.inf, np.zeros(transitions.shape)
+    layouts, weights[legal] = _layouts_of(legal), np.exp(transitions[legal], dtype=np.float64)  # exp(-inf) is slow
+    marginals, log_z = np.empty(forward.shape, emissions.dtype), np.empty(len(bounds) - 1)
+    if not _sum_product(forward, ratios, marginals, log_z, bounds, weights, layouts):
+        return None
+    posterior = _TiledPosterior(log_z, marginals, forward, ratios, weights, SCALED)
+    posterior.layout = layouts[0]
+    return posterior
 
 
 def _viterbi(emissions: np.ndarray, bounds: np.ndarray, transitions: np.ndarray) -> np.ndarray:
     emissions, path = np.ascontiguousarray(emissions), np.empty(len(emissions), np.int64)
     moves = np.ascontiguousarray(transitions, emissions.dtype)
-    _max_product(emissions, np.empty_like(emissions), path, bounds, moves, _layouts_of(transitions)[0])
+    _max_product(emissions, np.empty_like(emissions), path, bounds, moves, _layouts_of(transitions != -np.inf)[0])
     return path
 
 

@@ -1,6 +1,7 @@
-"""The kernels fused for a GPU: one launch each, with a program for each chain and the loop over time inside it.
+"""The two kernels fused for a GPU: one launch each, with a program for each row and the loop over time inside it.
 
-They work in log space, so no weight is too extreme and the host never has to look at a result.
+They read a padded batch and its mask as they are, so the host never waits. One more state, the edge, stands before
+and after every chain: the start and end weights are its transitions, and an empty chain goes from edge to edge.
 """
 
 from __future__ import annotations
@@ -8,142 +9,150 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from .posterior import Posterior
-from .semirings import LOG, Array, namespace
-
 try:  # a model from the Hub runs without triton
     import triton
     import triton.language as tl
-except ImportError:
-    triton = tl = None
-
-_WARPS = {16: 1, 32: 2, 64: 8, 128: 16}  # by padded state count: a program holds the whole transition matrix
-MAX_STATES = max(_WARPS)
+except ImportError as error:
+    raise ImportError("the fused kernels need triton") from error
 
 
-def _jit(function: Callable) -> Any:
-    return function if triton is None else triton.jit(function)
+def _kernel(function: Callable) -> Any:
+    """Compiled once for all lengths."""
+    return triton.jit(function, do_not_specialize=["length", "states"])
 
 
-@_jit
+@triton.jit
 def _possible(weights: tl.tensor) -> tl.tensor:
     """What to subtract in place of `weights`, so that an impossible state stays impossible and not NaN."""
     return tl.where(weights == float("-inf"), 0.0, weights)
 
 
-@_jit
-def _logsumexp(values: tl.tensor, axis: tl.constexpr, precision: tl.constexpr) -> tl.tensor:
-    """Of float64 values. Less their maximum they are small, so the costly exponentials need only `precision`."""
-    top = tl.max(values, axis)
-    total = tl.sum(tl.exp((values - tl.expand_dims(_possible(top), axis)).to(precision)), axis)
-    return top + tl.log(tl.where(total == 0, 1.0, total)).to(tl.float64)
+@triton.jit
+def _load_moves(
+    start: tl.tensor, between: tl.tensor, end: tl.tensor, penalties: tl.tensor, states: tl.tensor, block: tl.constexpr
+) -> tl.tensor:
+    """[before, after], with the edge as state number `states`. `penalties` has that shape already."""
+    before, after = tl.arange(0, block)[:, None], tl.arange(0, block)[None, :]
+    moves = tl.load(penalties + before * block + after)
+    moves += tl.load(between + before * states + after, (before < states) & (after < states), 0.0)
+    moves += tl.load(start + after + 0 * before, (before == states) & (after < states), 0.0)
+    return moves + tl.load(end + before + 0 * after, (before < states) & (after == states), 0.0)
 
 
-@_jit
-def _load_chain(bounds: tl.tensor, transitions: tl.tensor, states: tl.tensor, block: tl.constexpr) -> tuple:
-    """This program's first and last position, and the states and transitions, padded with impossible ones."""
-    chain, state = tl.program_id(0), tl.arange(0, block)
-    real = state < states
-    moves = tl.load(
-        transitions + state[:, None] * states + state[None, :], real[:, None] & real[None, :], float("-inf")
-    )
-    return tl.load(bounds + chain), tl.load(bounds + chain + 1) - 1, state, real, moves
+@triton.jit
+def _load_step(
+    emissions: tl.tensor, mask: tl.tensor, t: tl.tensor, length: tl.tensor, states: tl.tensor, block: tl.constexpr
+) -> tuple:
+    """Whether step `t` of this row counts, and its emissions. Step `length` is the edge."""
+    position, state, is_inside = tl.program_id(0).to(tl.int64) * length + t, tl.arange(0, block), t < length
+    emitted = tl.load(emissions + position * states + state, is_inside & (state < states), float("-inf"))
+    return tl.load(mask + position, is_inside, 1) != 0, tl.where((t == length) & (state == states), 0.0, emitted)
 
 
-@_jit
-def _sum_product(
+@triton.jit
+def _arrive(logs: tl.tensor, moves: tl.tensor) -> tuple:
+    """exp(logs[before] + moves[before, after]), as [before, after] shares of the log-weight `top[after]`.
+
+    `logs` is float64, which most GPUs are slow at, so it enters the matrix as a sum of two narrower numbers.
+    """
+    high = logs.to(moves.dtype)
+    low = (_possible(logs) - _possible(high)).to(moves.dtype)
+    top = tl.max(high[:, None] + moves, 0)
+    below_top = high[:, None] - _possible(top)[None, :] + moves + low[:, None]
+    return tl.exp(tl.where(below_top > 30, 30.0, below_top)), top  # weights such as -1e30 round by more than that
+
+
+@triton.jit
+def _nonzero(totals: tl.tensor) -> tl.tensor:
+    return tl.where(totals == 0, 1.0, totals)
+
+
+@_kernel
+def sum_product(
     emissions: tl.tensor,
-    transitions: tl.tensor,
-    log_z: tl.tensor,
-    marginals: tl.tensor,
-    forward: tl.tensor,
-    ratios: tl.tensor,
-    arrivals: tl.tensor,
-    bounds: tl.tensor,
+    mask: tl.tensor,
+    start: tl.tensor,
+    between: tl.tensor,
+    end: tl.tensor,
+    penalties: tl.tensor,
+    log_z: tl.tensor,  # [rows]
+    marginals: tl.tensor,  # like the emissions
+    counts: tl.tensor,  # [rows, states + 2, states]: the expected uses of `start`, of each row of `between`, of `end`
+    history: tl.tensor,  # room: [rows, length + 1, block]
+    length: tl.tensor,
     states: tl.tensor,
     block: tl.constexpr,
 ) -> None:
-    first, last, state, real, moves = _load_chain(bounds, transitions, states, block)
-    precision: tl.constexpr = emissions.dtype.element_ty
-    arriving, log_total, t = tl.zeros([block], tl.float64), tl.zeros([], tl.float64), first
-    while t <= last:
-        row = t * states + state
-        values = tl.load(emissions + row, real, float("-inf")).to(tl.float64) + arriving
-        total = _logsumexp(values, 0, tl.float64)
-        values -= _possible(total)
-        log_total += total
-        tl.store(forward + row, values, real)
-        tl.store(arrivals + row, _possible(arriving), real)
-        arriving = _logsumexp(values[:, None] + moves.to(tl.float64), 0, precision)
+    row, state = tl.program_id(0).to(tl.int64), tl.arange(0, block)
+    moves = _load_moves(start, between, end, penalties, states, block).to(marginals.dtype.element_ty)
+    history += row * (length + 1) * block
+    logs, log_total, t = tl.where(state == states, 0.0, float("-inf")).to(tl.float64), tl.zeros([], tl.float64), 0
+    while t <= length:
+        counted, emitted = _load_step(emissions, mask, t, length, states, block)
+        tl.store(history + t * block + state, logs)
+        shares, top = _arrive(logs, moves)
+        onward = emitted.to(tl.float64) + top.to(tl.float64) + tl.log(_nonzero(tl.sum(shares, 0))).to(tl.float64)
+        best = tl.max(onward, 0)
+        logs = tl.where(counted, onward - _possible(best), logs)
+        log_total += tl.where(counted, best, 0.0)
         t += 1
-    tl.store(log_z + tl.program_id(0), log_total)
+    tl.store(log_z + row, log_total + tl.sum(tl.where(logs == logs, 0.0, logs), 0))  # a maximum may skip a NaN
 
+    # The way back needs no logarithms: it shares out each state's marginal among the states before it.
     tl.debug_barrier()  # a thread may now read what another wrote
-    leaving, t = tl.zeros([block], tl.float64), last
-    while t >= first:
-        row = t * states + state
-        values = tl.load(forward + row, real, float("-inf")) + leaving
-        values -= _possible(_logsumexp(values, 0, tl.float64))  # so that rounding does not add up along the chain
-        tl.store(marginals + row, tl.exp(values), real)
-        values -= tl.load(arrivals + row, real, 0.0)
-        tl.store(ratios + row, tl.where(t > first, values, float("-inf")), real)
-        leaving = _logsumexp(moves.to(tl.float64) + values[None, :], 1, precision)
+    marginal, used = (state == states).to(moves.dtype), tl.zeros([block, block], moves.dtype)
+    while t > 0:
         t -= 1
+        counted, _ = _load_step(emissions, mask, t, length, states, block)
+        shares, _ = _arrive(tl.load(history + t * block + state), moves)
+        present = tl.where(counted, marginal, 0.0)
+        tl.store(marginals + (row * length + t) * states + state, present, (t < length) & (state < states))
+        pairs = shares * (present / _nonzero(tl.sum(shares, 0)))[None, :]
+        used += pairs
+        earlier = tl.sum(pairs, 1)
+        marginal = tl.where(counted, earlier / _nonzero(tl.sum(earlier, 0)), marginal)  # so rounding does not add up
+
+    before, after = state[:, None], state[None, :]
+    cell = tl.where(
+        before == states, after, states + tl.where(after == states, states * states + before, before * states + after)
+    )
+    is_move = (before <= states) & (after <= states) & (before + after < 2 * states)
+    tl.store(counts + row * (states + 2) * states + cell, used, is_move)
 
 
-@_jit
-def _max_product(
+@_kernel
+def max_product(
     emissions: tl.tensor,
-    transitions: tl.tensor,
-    path: tl.tensor,
-    pointers: tl.tensor,
-    bounds: tl.tensor,
+    mask: tl.tensor,
+    start: tl.tensor,
+    between: tl.tensor,
+    end: tl.tensor,
+    penalties: tl.tensor,
+    path: tl.tensor,  # [rows, length]
+    fill: tl.constexpr,  # for masked positions
+    pointers: tl.tensor,  # room: [rows, length + 1, block]
+    length: tl.tensor,
     states: tl.tensor,
     block: tl.constexpr,
 ) -> None:
-    first, last, state, real, moves = _load_chain(bounds, transitions, states, block)
-    best, t = tl.load(emissions + first * states + state, real, float("-inf")), first + 1
-    while t <= last:
-        row = t * states + state
-        best -= _possible(tl.max(best, 0))
+    row, state = tl.program_id(0).to(tl.int64), tl.arange(0, block)
+    moves = _load_moves(start, between, end, penalties, states, block)
+    pointers += row * (length + 1) * block
+    best, t = tl.where(state == states, 0.0, float("-inf")).to(moves.dtype), 0
+    while t <= length:
+        counted, emitted = _load_step(emissions, mask, t, length, states, block)
         arriving, before = tl.max(best[:, None] + moves, 0, return_indices=True)
-        tl.store(pointers + row, before.to(tl.uint8), real)
-        best = arriving + tl.load(emissions + row, real, float("-inf"))
+        tl.store(pointers + t * block + state, tl.where(counted, before, state).to(tl.uint8))
+        onward = arriving + emitted.to(moves.dtype)
+        best = tl.where(counted, onward - _possible(tl.max(onward, 0)), best)
         t += 1
 
     tl.debug_barrier()
-    choice, t = tl.argmax(best, 0), last
-    while t >= first:
-        choice = tl.minimum(choice, states - 1)  # among NaNs a padding state can win
-        tl.store(path + t, choice.to(tl.int64))
-        choice = tl.load(pointers + t * states + choice, t > first, 0).to(tl.int32)
+    choice, t = states, length
+    while t > 0:
+        choice = tl.load(pointers + t * block + choice).to(tl.int32)
         t -= 1
-
-
-def _launch(kernel: Any, emissions: Array, bounds: np.ndarray, transitions: Array, *outputs: Array) -> None:
-    torch, states = namespace(emissions), len(transitions)
-    block = min(size for size in _WARPS if size >= states)
-    inputs = emissions.contiguous(), transitions.to(emissions.dtype).contiguous()
-    edges = torch.from_numpy(bounds.astype(np.int64)).to(emissions.device, non_blocking=True)
-    with torch.cuda.device_of(emissions):  # triton launches on the current GPU, wherever the tensors are
-        kernel[(len(bounds) - 1,)](*inputs, *outputs, edges, states, block, num_warps=_WARPS[block])
-
-
-def triton_forward_backward(emissions: Array, bounds: np.ndarray, transitions: Array) -> Posterior:
-    wide = transitions.double()
-    log_z = wide.new_empty(len(bounds) - 1)
-    marginals, forward, ratios, arrivals = (wide.new_empty(emissions.shape) for _ in range(4))
-    _launch(_sum_product, emissions, bounds, transitions, log_z, marginals, forward, ratios, arrivals)
-    return Posterior(log_z, marginals, forward, ratios, wide, LOG)
-
-
-def triton_viterbi(emissions: Array, bounds: np.ndarray, transitions: Array) -> Array:
-    torch = namespace(emissions)
-    path = emissions.new_empty(len(emissions), dtype=torch.int64)
-    _launch(_max_product, emissions, bounds, transitions, path, emissions.new_empty(emissions.shape, dtype=torch.uint8))
-    return path
-
-
-KERNELS = None if triton is None else (triton_forward_backward, triton_viterbi)
+        counted, _ = _load_step(emissions, mask, t, length, states, block)
+        tl.store(
+            path + row * length + t, tl.where(counted, tl.minimum(choice, states - 1), fill)
+        )  # NaNs point anywhere

@@ -167,20 +167,19 @@ class CrfNerModel(PublishableModel):
         The loss is the negative log-likelihood for each labelled token, or divided by `num_items_in_batch`.
         """
         mask = torch.ones_like(input_ids) if attention_mask is None else attention_mask.long()
+        # Whatever makes the host wait for a GPU comes first, while the GPU has nothing to finish.
+        trained = chain = self.chain_mask(input_ids, mask)
+        if labels is not None and supervision is None:
+            supervision, trained = self.head.supervision(labels, chain)
         if (mask[:, 1:] > mask[:, :-1]).any():  # left padding or holes: close them up, and put the results back
             order = (1 - mask).argsort(dim=1, stable=True)
             emissions = self.emissions(input_ids.gather(1, order), mask.gather(1, order))
             emissions = emissions.take_along_dim(order.argsort(1)[..., None], 1)
         else:
             emissions = self.emissions(input_ids, mask)
-        chain = self.chain_mask(input_ids, mask)
 
         loss = None
-        if labels is not None or supervision is not None:
-            trained = chain
-            if supervision is None:
-                assert labels is not None
-                supervision, trained = self.head.supervision(labels, chain)
+        if supervision is not None:
             if num_items_in_batch is None:
                 num_items_in_batch = (chain if labels is None else labels >= 0).sum()
             count = torch.as_tensor(num_items_in_batch).sum().clamp(min=1)

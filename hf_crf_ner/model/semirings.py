@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 Array = Any  # a numpy array or a torch tensor
-_PAIRS_IN_CACHE = 100_000
+_PAIRS_IN_CACHE = 1 << 17
 
 
 def namespace(array: Array) -> Any:

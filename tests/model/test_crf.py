@@ -1,5 +1,6 @@
 import itertools
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,21 +9,26 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_crf_ner import CRF
+from hf_crf_ner.model import batch_packed, kernels
 from hf_crf_ner.model import crf as crf_module
-from hf_crf_ner.model import kernels
 from hf_crf_ner.model.kernels_array import array_viterbi, log_forward_backward
 
 BIOES = ["O", "B-X", "I-X", "E-X", "S-X"]
 TAG_SETS = [BIOES, ["O", "B-X", "I-X", "B-Y", "I-Y"], ["B", "M", "E", "S"], ["n", "v", "a"], ["I-X", "O", "I-Y"]]
 
 
-@pytest.fixture(scope="module", params=["numba", "numpy", "torch"], autouse=True)
+ON_GPU = ["cuda triton", "cuda torch"] if torch.cuda.is_available() else []
+
+
+@pytest.fixture(scope="module", params=["numba", "numpy", "torch", *ON_GPU], autouse=True)
 def path(request):
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, torch.device("cuda" if request.param in ON_GPU else "cpu"):
+        patch.setenv("HF_CRF_NER_TRITON", str(int(request.param == "cuda triton")))
         if request.param == "numpy":
             patch.setattr(kernels, "_numba_kernels", lambda: None)
-        if request.param == "torch":  # what runs on a GPU
-            patch.setattr(crf_module, "_as_array", lambda tensor: crf_module._at_least_float32(tensor.detach()))
+        if request.param == "torch":  # what runs on a GPU without Triton
+            patch.setattr(batch_packed, "_as_array", lambda tensor: batch_packed._at_least_float32(tensor.detach()))
+            patch.setattr(crf_module, "LabelledBatch", lambda *_: SimpleNamespace(is_complete=False))
         yield
 
 
@@ -88,7 +94,7 @@ def test_everything_matches_enumeration(tags, seed, scale, partial):
 
 def oracle(crf, emissions):
     """log Z and the best score of one long chain, in float64 logs."""
-    start, between, end = (np.asarray(weight, np.float64) for weight in crf.constrained())
+    start, between, end = (np.array(weight.tolist()) for weight in crf.constrained())
     total = best = start + emissions[0]
     for row in emissions[1:]:
         total = np.logaddexp.reduce(total[:, None] + between, 0) + row
@@ -101,7 +107,7 @@ def oracle(crf, emissions):
 def test_long_chains_with_many_tags_match_a_float64_oracle(types, scale):
     crf = random_crf(["O", *(f"{role}-{index}" for index in range(types) for role in "BIES")], seed=types)
     emissions = (torch.randn(1, 300, len(crf.tags)) * scale).clamp(-4.4 * scale, 4.4 * scale)
-    log_z, best = oracle(crf, emissions[0].double().numpy())
+    log_z, best = oracle(crf, emissions[0].double().cpu().numpy())
     path = crf.decode(emissions)
     assert crf.log_partition(emissions).item() == pytest.approx(log_z, rel=1e-6)
     assert crf.nll(emissions, path).item() == pytest.approx(log_z - best, abs=1e-4 * scale)
@@ -114,6 +120,22 @@ def test_a_state_that_fades_away_can_still_be_the_only_one_left():
     emissions[0, 0, [1, 5]], emissions[0, 1:-1, 2], emissions[0, 1:-1, 6], emissions[0, -1, 7] = 0, 0, -50, 0
     assert crf.log_partition(emissions).item() == pytest.approx(-2000)
     assert crf.marginals(emissions)[0, 20, 6] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("huge", [-1e4, -1e9, -1e30, torch.finfo(torch.float32).min])
+def test_a_huge_finite_penalty_forbids_as_infinity_does(huge):
+    crf = random_crf(BIOES, 3)
+    emissions, forbidden = (
+        torch.randn(4, 12, 5, requires_grad=True),
+        (torch.rand(4, 12, 5) < 0.5) & (torch.arange(5) > 0),
+    )
+
+    def results(penalty):
+        masked = emissions.masked_fill(forbidden, penalty)
+        log_z = crf.log_partition(masked)
+        return log_z, torch.autograd.grad(log_z.sum(), [emissions, *crf.parameters()]), crf.decode(masked)
+
+    torch.testing.assert_close(results(huge), results(-math.inf))
 
 
 def test_viterbi_keeps_small_differences_along_a_long_chain():
@@ -142,7 +164,7 @@ def test_a20_half_precision_is_computed_in_float32(dtype):
     crf = random_crf(BIOES, 2).to(dtype)
     emissions = (torch.randn(2, 200, 5) * 20).to(dtype).requires_grad_()
     tags = torch.zeros(2, 200, dtype=torch.long)
-    with torch.autocast("cpu", dtype):
+    with torch.autocast(emissions.device.type, dtype):
         loss = crf.nll(emissions, tags)
         loss.sum().backward()
     assert emissions.grad.isfinite().all() and crf.transitions.grad.dtype == dtype
