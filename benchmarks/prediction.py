@@ -14,7 +14,7 @@ from hf_crf_ner.evaluation.metrics import score_documents
 from hf_crf_ner.export.exporting import export_model
 from hf_crf_ner.export.runtime import load
 from hf_crf_ner.model.loading import load_model
-from hf_crf_ner.training.tables import read_lexicon
+from hf_crf_ner.training.lexicon import read_lexicon
 
 
 def run(bench: Bench) -> Rows:

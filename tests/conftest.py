@@ -1,10 +1,12 @@
 import os
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from hypothesis import settings
 
-os.environ.update(HF_HUB_OFFLINE="1", OMP_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
+ASSETS = TemporaryDirectory()  # so that no test writes to the user's cache
+os.environ.update(HF_HUB_OFFLINE="1", HF_ASSETS_CACHE=ASSETS.name, OMP_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

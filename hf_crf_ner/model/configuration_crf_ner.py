@@ -12,6 +12,7 @@ FORMAT_VERSION = 1
 HEADS = ("crf", "softmax", "span")
 CONTEXT_LAYERS = ("bilstm", "idcnn", "cnn", "attention")
 DROPOUTS = ("token_dropout", "bigram_dropout", "embedding_dropout", "context_dropout", "dropout")
+_SIZES = ("embedding_size", "lexicon_size", "word_size", "context_size", "kernel_size")
 
 
 def _list(*values: Any) -> Any:
@@ -38,6 +39,8 @@ class CrfNerConfig(transformers.PreTrainedConfig):
     lexicon_count: int = 0
     lexicon_categories: int = 0
     lexicon_longest: int = 0
+    word_size: int = 128  # of the pretrained vectors that `word_count` of the lexicon's words have
+    word_count: int = 0
     ngram_window: int = 0  # above 0, sum the n-grams this far to each side, each with a table for its distance
     token_dropout: float = 0.05  # the share of tokens and bigrams read as unknown in training
     bigram_dropout: float = 0.5
@@ -86,7 +89,7 @@ class CrfNerConfig(transformers.PreTrainedConfig):
             raise ValueError(f"expected context_layers among {', '.join(CONTEXT_LAYERS)}, got {self.context_layers}")
         if self.kernel_size % 2 == 0:
             raise ValueError(f"expected an odd kernel_size, got {self.kernel_size}")
-        for name in ("embedding_size", "context_size", "lstm_layers", "kernel_size", "repeats", "attention_heads"):
+        for name in (*_SIZES, "lstm_layers", "repeats", "attention_heads"):
             if getattr(self, name) < 1:
                 raise ValueError(f"expected {name} of at least 1, got {getattr(self, name)}")
         if min(self.dilations, default=0) < 1:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from .configuration_crf_ner import CrfNerConfig
+from .ngram_index import neighbours
 
 _ONEDNN_LINEAR: Any = getattr(torch.ops.mkldnn, "_linear_pointwise", None)  # not in every build of torch
 _ROWS = 256  # oneDNN compiles for each shape, so it gets only multiples of this
@@ -21,6 +22,11 @@ class Dropout(nn.Dropout):
         dropped = min(round(256 * self.p), 255)
         kept = draws.view(torch.uint8)[: input.numel()].view(input.shape) >= dropped
         return input * kept.to(input.dtype).mul_(256 / (256 - dropped))
+
+
+def cpu_has_bf16() -> bool:
+    capabilities: Any = getattr(torch.cpu, "get_capabilities", dict)()  # an older torch cannot tell
+    return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
 def _suits_onednn(input: Tensor, weight: Tensor) -> bool:
@@ -60,8 +66,9 @@ class Bilstm(nn.Module):
         def reverse(values: Tensor) -> Tensor:
             return values.flatten(0, 1).index_select(0, rows).reshape(length, batch, -1)
 
-        # Autocast crashes oneDNN's LSTM on some CPUs.
-        with torch.autocast("cpu", enabled=False):
+        # Autocast crashes oneDNN's LSTM on a CPU that only emulates it.
+        is_bf16 = torch.is_autocast_enabled("cpu") and torch.get_autocast_dtype("cpu") == torch.bfloat16
+        with torch.autocast("cpu", enabled=is_bf16 and cpu_has_bf16()):
             hidden = hidden.transpose(0, 1).type_as(cast(Tensor, self.rightwards[0].weight_ih_l0)).contiguous()
             for depth, (rightwards, leftwards) in enumerate(zip(self.rightwards, self.leftwards, strict=True)):
                 hidden = self.dropout(hidden) if depth else hidden
@@ -84,10 +91,7 @@ class Convolution(nn.Module):
 
     def _convolve(self, values: Tensor) -> Tensor:
         """As a matrix product: torch's own convolution is slow to prepare for each new shape, and texts have many."""
-        padded, width = nn.functional.pad(values, (0, 0, self.reach, self.reach)), 2 * self.reach
-        starts = range(0, width + 1, self.dilation)
-        taps = [values if at == self.reach else padded[:, at : at - width or None] for at in starts]
-        return self.filters(torch.cat(taps, -1))
+        return self.filters(torch.cat(neighbours(values, self.reach, self.dilation), -1))
 
 
 class Idcnn(nn.Module):

@@ -4,9 +4,12 @@ import torch
 from torch import Tensor, nn
 
 from .configuration_crf_ner import CrfNerConfig
-from .ngram_index import NgramIndex, ngram_keys, shifted
+from .ngram_index import NgramIndex, neighbours, ngram_keys, shifted
 
-FREQUENCY_BANDS = 8  # a lexicon entry is 1 + category * FREQUENCY_BANDS + band
+# A lexicon entry is 1 + the row of its word vector * WORD_STRIDE + its category * FREQUENCY_BANDS + its band.
+FREQUENCY_BANDS = 8
+WORD_STRIDE = 2048
+WORD_VECTOR_STEP = 0.025  # word vectors never train, so they are stored as int8 multiples of this
 
 
 class Table(nn.Embedding):
@@ -25,27 +28,40 @@ class Table(nn.Embedding):
         return nn.functional.embedding_bag(rows.flatten(0, -2), weight, mode="sum").unflatten(0, rows.shape[:-1])
 
 
+def _sum_into(rows: Tensor, vectors: Tensor, count: int) -> Tensor:
+    return vectors.new_zeros(count, vectors.shape[1]).scatter_add(0, rows[:, None].expand_as(vectors), vectors)
+
+
 class Lexicon(nn.Module):
     """At each token, a sum over the listed words that cover it, of a vector for the word's category and one for its
-    frequency. Both depend on the word's length and the token's place in it.
+    frequency, which depend on the word's length and the token's place in it. A word's pretrained vector joins them
+    through a projection for each of three roles: the token begins the word, is inside it, or ends it.
     """
+
+    word_vectors: Tensor
 
     def __init__(self, config: CrfNerConfig, size: int, scale: float) -> None:
         super().__init__()
         self.longest, self.kinds = config.lexicon_longest, config.lexicon_categories + FREQUENCY_BANDS
+        self.places = [(last, back) for last in range(self.longest) for back in range(last + 1)]
         self.index = NgramIndex(config.lexicon_count)
-        self.table = Table(self.longest * (self.longest + 1) // 2 * self.kinds, size, scale)
+        self.table, self.projection = Table(len(self.places) * self.kinds, size, scale), None
+        if config.word_count:  # row 0 is for the words that have none
+            self.word_vectors = nn.Buffer(torch.zeros(config.word_count + 1, config.word_size, dtype=torch.int8))
+            self.projection = nn.Linear(3 * config.word_size, size, bias=False)
 
     def forward(self, ids: Tensor) -> Tensor:
         entries = self.index(torch.stack(list(ngram_keys(ids, self.longest)))).unbind()  # by length and first token
-        covering = [shifted(entries[length], -back) for length in range(self.longest) for back in range(length + 1)]
-        entry = torch.stack(covering).flatten(1)
-        places, tokens = entry.nonzero().unbind(1)  # few of them match
-        entry, first_row = entry[places, tokens] - 1, places * self.kinds
-        rows = first_row + entry % FREQUENCY_BANDS, first_row + FREQUENCY_BANDS + entry // FREQUENCY_BANDS
-        vectors = self.table(rows[0]) + self.table(rows[1])
-        sums = vectors.new_zeros(ids.shape[0] * ids.shape[1], self.table.embedding_dim)
-        return sums.scatter_add(0, tokens[:, None].expand_as(vectors), vectors).reshape(*ids.shape, -1)
+        covering = torch.stack([shifted(entries[last], -back) for last, back in self.places]).flatten(1)
+        places, tokens = covering.nonzero().unbind(1)  # few of them match
+        entry, first_row, count = covering[places, tokens] - 1, places * self.kinds, covering.shape[1]
+        band, category = entry % FREQUENCY_BANDS, FREQUENCY_BANDS + entry % WORD_STRIDE // FREQUENCY_BANDS
+        sums = _sum_into(tokens, self.table(first_row + band) + self.table(first_row + category), count)
+        if self.projection is not None:
+            roles = ids.new_tensor([(back > 0) + (back == last) for last, back in self.places])
+            vectors = self.word_vectors.index_select(0, entry // WORD_STRIDE).to(sums.dtype) * WORD_VECTOR_STEP
+            sums = sums + self.projection(_sum_into(3 * tokens + roles[places], vectors, 3 * count).view(count, -1))
+        return sums.reshape(*ids.shape, -1)
 
 
 class TableEmbedder(nn.Module):
@@ -81,8 +97,7 @@ class TableEmbedder(nn.Module):
 
     def _look_up(self, table: Table, rows: Tensor, distances: int, dropout: float, unknown: int) -> Tensor:
         if self.window:
-            padded, width = nn.functional.pad(rows, (self.window, self.window)), 2 * self.window
-            rows = torch.stack([padded[:, at : at - width or None] for at in range(distances)], -1)
+            rows = torch.stack(neighbours(rows, self.window)[:distances], -1)
         if self.training and dropout:  # teaches the model what to do with what it has not seen
             rows = rows.masked_fill(torch.rand(rows.shape, device=rows.device) < dropout, unknown)
         return (

@@ -23,6 +23,12 @@ def shifted(values: Tensor, distance: int) -> Tensor:
     return nn.functional.pad(values, [*other, -distance, 0])[:, :distance]
 
 
+def neighbours(values: Tensor, reach: int, step: int = 1) -> list[Tensor]:
+    """`shifted` by every `step`th distance from -`reach` to `reach`, with one padding for them all."""
+    padded = nn.functional.pad(values, [0, 0] * (values.dim() - 2) + [reach, reach])
+    return [values if at == reach else padded[:, at : at - 2 * reach or None] for at in range(0, 2 * reach + 1, step)]
+
+
 def ngram_keys(ids: Tensor, longest: int) -> Iterator[Tensor]:
     """For n from 1 to `longest`, the key of the n-gram that starts at each position. Padding has id 0."""
     keys = ids + 1

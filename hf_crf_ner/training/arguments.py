@@ -9,6 +9,7 @@ from transformers import TrainingArguments
 from transformers.trainer_utils import HubStrategy
 
 from hf_crf_ner.data.findings import InputError
+from hf_crf_ner.model.context import cpu_has_bf16
 
 _SHARES = ("weight_averaging", "entity_swap", "fgm_start", "unlabelled_share")
 
@@ -81,9 +82,9 @@ _CONTINUING_RATE = 0.2  # of the recipe's learning rates, so that a trained mode
 
 
 def _gains_from_cpu_bf16(config: Any) -> bool:
-    """In hardware it halves a wide transformer's training time; emulated, it multiplies it."""
+    """In hardware it speeds up a wide transformer or a BiLSTM; emulated, it multiplies their time."""
     is_wide = getattr(config.encoder_config, "hidden_size", 0) >= 512
-    return is_wide and any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+    return (is_wide or ("bilstm" in config.context_layers and config.context_size >= 64)) and cpu_has_bf16()
 
 
 def recipe_arguments(model: Any, documents: int, can_evaluate: bool, chosen: dict[str, Any]) -> NerTrainingArguments:

@@ -45,6 +45,7 @@ def build_model(
     backbone_layers: int | None = None,
     vectors: str | None = None,
     lexicon: str | None = None,
+    word_vectors: str | None = None,
     seed: int = 42,
     **settings: Any,
 ) -> tuple[Any, Any]:
@@ -67,23 +68,24 @@ def build_model(
 
     texts, has_transformer = [document.text for document in documents], (architecture or "bert").startswith("bert")
     name = str(backbone or (DEFAULT_BACKBONE if has_transformer else ""))
+    sources = {"vectors": vectors, "lexicon": lexicon, "word_vectors": word_vectors}
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         if name and "format_version" in stored_config(name):
-            if backbone_layers or vectors or lexicon or tokenization != "auto":
+            if backbone_layers or any(sources.values()) or tokenization != "auto":
                 raise InputError(f"{name} is a trained tagger, whose embedder and tokenizer cannot be changed")
             model, tokenizer = continue_from(name, architecture, texts, types, settings)
         else:
             model_class = ARCHITECTURES[architecture or "bert-crf"]
             settings = _with_labels(settings, types) | {"head": settings.get("head") or choose_head(documents)}
-            if has_transformer and not (vectors or lexicon):
+            if has_transformer and not any(sources.values()):
                 model, tokenizer = _build_on_backbone(model_class, texts, tokenization, settings, name, backbone_layers)
             elif has_transformer:
-                raise InputError("--vectors and --lexicon are for the models without a transformer")
+                raise InputError("--vectors, --lexicon and --word_vectors are for the models without a transformer")
             elif name or backbone_layers:
                 raise InputError(f"{architecture} has no transformer. Use bert-crf, or --vectors for its table.")
             else:
-                model, tokenizer = build_table_model(model_class, texts, tokenization, settings, vectors, lexicon)
+                model, tokenizer = build_table_model(model_class, texts, tokenization, settings, **sources)
     tokenizer.model_max_length = model.config.max_seq_length
     model.tokenizer = tokenizer
     return model, tokenizer

@@ -1,20 +1,16 @@
 """Labellings drawn from a teacher's distribution, as character spans, so that any student's tokens can take them."""
 
-import hashlib
-import json
-import os
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
-from tqdm import tqdm
 
-from hf_crf_ner.data.files import atomic_file
 from hf_crf_ner.model.decoding import Decoded
 from hf_crf_ner.model.entity import Entity
 from hf_crf_ner.model.tagger import Tagger, chunks
+from hf_crf_ner.training.caching import cached_pass
 
 DRAWS = 20
 
@@ -44,32 +40,15 @@ def _draw_spans(tagger: Tagger, texts: Sequence[str]) -> np.ndarray:
     return np.concatenate(rows).astype(np.int32)
 
 
-def _fingerprint(teacher: Any) -> str:
-    digest = hashlib.sha256(f"{DRAWS}{teacher.config.id2label}{teacher.config.score_temperature}".encode())
-    for weight in teacher.state_dict().values():
-        digest.update(weight.cpu().contiguous().view(-1).view(torch.uint8).numpy())
-    return digest.hexdigest()
-
-
 class Teaching:
-    """The teacher runs once: each chunk of texts is cached under a digest of itself and of the teacher's weights."""
+    """The teacher runs once, and its draws are cached."""
 
     def __init__(self, teacher: Any, texts: Sequence[str], cache: Path) -> None:
-        tagger, fingerprint = teacher.tagger(teacher.tokenizer), _fingerprint(teacher)
+        tagger = teacher.tagger(teacher.tokenizer)
+        settings = f"{DRAWS}{teacher.config.id2label}{teacher.config.score_temperature}"
         self._types, parts = tagger.scheme.types, list(chunks(texts, len))
-        paths = [
-            cache / f"{hashlib.sha256(json.dumps([fingerprint, part]).encode()).hexdigest()[:32]}.npy" for part in parts
-        ]
-        # Processes that share a cache start at different places, and so share the work.
-        first = len(parts) * int(os.environ.get("RANK", 0)) // int(os.environ.get("WORLD_SIZE", 1))
-        with tqdm(desc="Teacher", total=len(texts), unit=" texts", delay=2, disable=first > 0) as progress:
-            for index in range(first - len(parts), first):
-                if not paths[index].exists():
-                    spans = _draw_spans(tagger, parts[index])
-                    with atomic_file(paths[index], "wb") as file:
-                        np.save(file, spans)
-                progress.update(len(parts[index]))
-        self._chunks = [(len(part), np.load(path)) for part, path in zip(parts, paths, strict=True)]
+        spans = cached_pass(teacher, settings, partial(_draw_spans, tagger), parts, cache, "Teacher")
+        self._chunks = list(zip(map(len, parts), spans, strict=True))
 
     def labelling(self, draw: int) -> Iterator[list[Entity]]:
         """The entities of each text in one draw."""

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 from transformers import AutoConfig, AutoTokenizer
 
 from hf_crf_ner.data.findings import InputError
@@ -13,6 +15,7 @@ from hf_crf_ner.model.backbones import load_backbone
 from hf_crf_ner.model.loading import load_model, stored_config
 
 MAX_NEW_TOKENS = 100_000  # beyond those of the training data; vector files list frequent words first
+_USUAL_SCALE = 0.3  # the standard deviation that pretrained vectors are brought to
 _NUMBER = re.compile(r"[-+]?\.?\d[-+.\deE]*")
 
 
@@ -28,7 +31,7 @@ def _file_rows(path: Path) -> Iterator[tuple[int, str, str]]:
         raise InputError(f"{path} is not UTF-8 text; save the vectors in text form, not binary") from None
 
 
-def _read_file(path: Path, wanted: Callable[[str], bool]) -> dict[str, np.ndarray]:
+def read_vector_file(path: Path, wanted: Callable[[str], bool]) -> dict[str, np.ndarray]:
     vectors: dict[str, np.ndarray] = {}
     size = 0
     for number, token, numbers in _file_rows(path):
@@ -45,21 +48,31 @@ def _read_file(path: Path, wanted: Callable[[str], bool]) -> dict[str, np.ndarra
     return vectors
 
 
-def _read_transformer(name: str, wanted: Callable[[str], bool], size: int) -> dict[str, np.ndarray]:
-    """The table's `size` principal components. `name` is a backbone, or a tagger that has one."""
+def principal_components(rows: Tensor, size: int) -> Tensor:
+    rows = rows - rows.mean(0)
+    return rows @ torch.linalg.eigh(rows.T @ rows).eigenvectors[:, -size:]
+
+
+def at_usual_scale(vectors: Tensor) -> Tensor:
+    return vectors * (_USUAL_SCALE / vectors.std().nan_to_num(0).clamp(min=1e-6))
+
+
+def load_transformer(name: str, depth: float) -> tuple[Any, Any]:
+    """A backbone cut to that share of its layers, or a trained tagger's whole embedder, and the tokenizer."""
     if "format_version" in stored_config(name):
         model = load_model(name)
-        tokenizer = model.tokenizer
-    else:
-        model = load_backbone(name, AutoConfig.from_pretrained(name), layers=1)
-        tokenizer = AutoTokenizer.from_pretrained(name)
+        return model.embedder if model.config.encoder_config else model, model.tokenizer
+    config = AutoConfig.from_pretrained(name)
+    layers = max(1, round(depth * config.num_hidden_layers))
+    return load_backbone(name, config, layers), AutoTokenizer.from_pretrained(name)
+
+
+def _read_transformer(name: str, wanted: Callable[[str], bool], size: int) -> dict[str, np.ndarray]:
+    model, tokenizer = load_transformer(name, depth=0)
     table, special = model.get_input_embeddings().weight.detach(), set(tokenizer.all_special_ids)
     ordered = sorted(tokenizer.get_vocab().items(), key=lambda item: item[1])
     ids = {token: index for token, index in ordered if index not in special and wanted(token)}
-    rows = table[list(ids.values())]
-    rows = rows - rows.mean(0)
-    reduced = rows @ torch.linalg.eigh(rows.T @ rows).eigenvectors[:, -size:]
-    return dict(zip(ids, reduced.numpy(), strict=True))
+    return dict(zip(ids, principal_components(table[list(ids.values())], size).numpy(), strict=True))
 
 
 def read_vectors(source: str, known: dict[str, int], by_character: bool, size: int) -> dict[str, np.ndarray]:
@@ -72,7 +85,8 @@ def read_vectors(source: str, known: dict[str, int], by_character: bool, size: i
             further.add(token)
         return token in spellings or token in further
 
-    vectors = _read_file(Path(source), wanted) if Path(source).is_file() else _read_transformer(source, wanted, size)
+    path = Path(source)
+    vectors = read_vector_file(path, wanted) if path.is_file() else _read_transformer(source, wanted, size)
     if spellings.isdisjoint(vectors):
         raise InputError(
             f"{source} has a vector for none of the {'characters' if by_character else 'words'} in the data"

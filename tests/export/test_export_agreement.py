@@ -41,7 +41,7 @@ def assert_exports(model, tokenizer, folder):
     [
         ("bert-crf", {"head": "softmax", "tokenization": "subword"}),
         ("bert-bilstm-crf", {"context_layers": ["bilstm", "attention", "cnn", "idcnn"]}),
-        ("bilstm-crf", {"lstm_layers": 2, "lexicon": True}),
+        ("bilstm-crf", {"lstm_layers": 2, "lexicon": True, "word_vectors": True}),
         ("idcnn-crf", {"repeats": 2, "max_seq_length": 64}),
         ("bilstm-crf", {"context_layers": ["cnn", "attention", "bilstm"], "head": "span"}),
         ("embedding-crf", {"lexicon": True}),
@@ -53,6 +53,8 @@ def test_c2_every_architecture_gives_torchs_entities(backbone, tmp_path, archite
     if "lexicon" in settings:
         settings["lexicon"] = str(words := tmp_path / "words.txt")
         words.write_text("\n".join([*(f"{word} n" for word in DEVICES), *FAULTS]), encoding="utf-8")
+    if "word_vectors" in settings:
+        settings["word_vectors"] = str(backbone)
     model, tokenizer = build_model(architecture, DOCUMENTS, backbone if "bert" in architecture else None, **settings)
     assert_exports(model, tokenizer, tmp_path / "exported")
 

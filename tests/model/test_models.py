@@ -88,7 +88,7 @@ def test_a5_left_padding_and_holes_give_the_compacted_result(backbone):
     ],
 )
 def test_a8_padding_reaches_no_real_position(backbone, lexicon, architecture, layers):
-    options = {"backbone": backbone} if architecture == "bert-crf" else {"lexicon": lexicon}
+    options = {"backbone": backbone} if architecture == "bert-crf" else {"lexicon": lexicon, "word_vectors": backbone}
     model, tokenizer = build_model(architecture, DOCUMENTS, context_layers=layers, lstm_layers=2, **options, **TINY)
     randomised(model)
     alone = model(**tokenizer(["水泵异响"], return_tensors="pt"))
@@ -115,7 +115,9 @@ def test_a10_a_plain_backbone_loads_whole(backbone, uninitialised_is_nan):
 
 @pytest.mark.parametrize("architecture", ["bert-bilstm-crf", "bilstm-crf", "idcnn-crf", "embedding-crf"])
 def test_a10_every_weight_survives_saving(backbone, lexicon, architecture, tmp_path, uninitialised_is_nan):
-    options = {"backbone": backbone} if architecture.startswith("bert") else {"lexicon": lexicon}
+    options = (
+        {"backbone": backbone} if architecture.startswith("bert") else {"lexicon": lexicon, "word_vectors": backbone}
+    )
     model, _ = build_model(architecture, DOCUMENTS, **options, **TINY)
     for weight in model.parameters():
         torch.nn.init.normal_(weight)

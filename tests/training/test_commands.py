@@ -12,7 +12,7 @@ from hf_crf_ner.data.writing import write_documents
 from hf_crf_ner.model.loading import load_model
 from hf_crf_ner.model.tagger import Tagger
 from hf_crf_ner.training import teaching
-from hf_crf_ner.training.tables import read_lexicon
+from hf_crf_ner.training.lexicon import read_lexicon
 
 QUICK = " ".join(f"--{name} {value}" for name, value in TINY.items()) + " --dropout 0.1 --save_strategy no"
 
