@@ -14,8 +14,9 @@ import torch
 from torch import Tensor, nn
 
 from hf_crf_ner.data.findings import InputError
-from hf_crf_ner.export.runtime import GRAPH, INPUTS, open_graph
+from hf_crf_ner.export.runtime import GRAPH, INPUTS, OUTPUT, open_graph
 from hf_crf_ner.model.modeling_crf_ner import text_encoder
+from hf_crf_ner.model.ngram_index import NgramIndex
 from hf_crf_ner.model.windows import pad_batch
 
 try:
@@ -45,10 +46,27 @@ class _Emissions(nn.Module):
         return self.model.emissions(input_ids, attention_mask)
 
 
+class _MapKeys(torch.autograd.Function):
+    """An `NgramIndex` as one node, onnxruntime's own hash map, in place of the two dozen that it would trace to."""
+
+    @staticmethod
+    def forward(_context: Any, keys: Tensor, index: NgramIndex) -> Tensor:
+        return NgramIndex.forward(index, keys)
+
+    @staticmethod
+    def symbolic(graph: Any, keys: Any, index: NgramIndex) -> Any:
+        taken = index.slot_values > 0
+        table = {"keys_int64s_i": index.slot_keys[taken].tolist(), "values_int64s_i": index.slot_values[taken].tolist()}
+        return graph.op("ai.onnx.ml::LabelEncoder", keys, **table, default_int64_i=0).setType(keys.type())
+
+
 def write_graph(model: Any, tokenizer: Any, folder: Path) -> float:
     """Write a float32 model in eval mode. Returns the graph's error against torch, and raises if that is not tiny."""
     network = _Emissions(deepcopy(model)).eval()
-    axes = {name: {0: "batch", 1: "length"} for name in (*INPUTS, "emissions")}
+    for module in network.modules():
+        if isinstance(module, NgramIndex):
+            module.forward = lambda keys, index=module: _MapKeys.apply(keys, index)  # type: ignore[method-assign,misc]
+    axes = {name: {0: "batch", 1: "length"} for name in (*INPUTS, OUTPUT)}
     with _quiet(), torch.no_grad(), TemporaryDirectory(dir=folder) as scratch:
         if model.config.encoder_config is not None:
             network.model.embedder.set_attn_implementation("eager")  # the others trace with extra passes, or not at all
@@ -60,9 +78,11 @@ def write_graph(model: Any, tokenizer: Any, folder: Path) -> float:
                 tuple(map(torch.as_tensor, _random_batch(model, tokenizer, _TRACED_LENGTHS))),
                 str(traced),
                 input_names=list(INPUTS),
-                output_names=["emissions"],
+                output_names=[OUTPUT],
                 dynamic_axes=axes,
                 opset_version=_OPSET,
+                custom_opsets={"ai.onnx.ml": 2},
+                autograd_inlining=False,
                 dynamo=False,
             )
         except RuntimeError as error:

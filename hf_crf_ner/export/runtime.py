@@ -23,7 +23,7 @@ except ImportError as error:
 
 FORMAT_VERSION = 1
 GRAPH, SETTINGS, TOKENIZER, TRANSITIONS = "model.onnx", "tagger.json", "tokenizer.json", "transitions.npz"
-INPUTS = ("input_ids", "attention_mask")
+INPUTS, OUTPUT = ("input_ids", "attention_mask"), "emissions"
 _BATCH_TOKENS = 2048  # a CPU is fastest while a batch fits its cache
 
 Part = TypeVar("Part")
@@ -64,7 +64,7 @@ def open_graph(path: Path, threads: int | None = None) -> Emit:
     # Threads stay awake from one node to the next, and leave the cores to decoding as soon as a run ends.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    return lambda *inputs: session.run(None, dict(zip(INPUTS, inputs, strict=True)))[0]
+    return lambda *inputs: session.run([OUTPUT], dict(zip(INPUTS, inputs, strict=True)))[0]
 
 
 def _read_transitions(path: Path) -> Transitions:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from .kernels import Transitions, forward_backward, viterbi
+from .posterior import cells_of
 from .semirings import Array, namespace
 
 
@@ -124,7 +125,7 @@ class LabelledBatch(PackedBatch):
 
     def _log_z(self) -> np.ndarray:
         log_z, path, states, firsts = super()._log_z(), self._path, len(self._between), self.packing.bounds[:-1]
-        cells, self._moves = np.arange(0, len(path) * states, states) + path, path.copy()  # flat indices
+        cells, self._moves = cells_of(path, states), path.copy()  # flat indices
         self._moves[1:] += path[:-1] * states
         scores = self._between.take(self._moves).astype(np.float64)
         scores[firsts] = 0  # no move leads to them

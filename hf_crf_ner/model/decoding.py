@@ -8,7 +8,7 @@ from .kernels import Transitions, forward_backward, viterbi
 from .posterior import Posterior
 from .scheme import Scheme, TokenSpans
 
-_TINY = 1e-300
+_TINY = np.float64(1e-300)  # of this type, so that it widens what it is added to
 _LIFT = 1e-3  # of the best label's log-probability over the others, enough to survive a float32 softmax
 
 
@@ -27,12 +27,8 @@ class Decoded:
         temperature: float = 1.0,
         compiled: bool = True,
     ) -> None:
-        self.scheme, self.between, self._temperature, self._compiled = (
-            scheme,
-            transitions.between,
-            temperature,
-            compiled,
-        )
+        self.scheme, self.between = scheme, transitions.between
+        self._temperature, self._compiled = temperature, compiled
         self._length = length = len(emissions)
         self.bounds = np.unique(bounds) if len(bounds) > 2 else bounds  # without the empty texts
         if scheme.chains > 1:  # the chains of all types end to end
@@ -49,26 +45,26 @@ class Decoded:
     def posterior(self) -> Posterior:
         return self.posterior_at(self._temperature)
 
-    def _along_path(self, posterior: Posterior) -> tuple[np.ndarray, np.ndarray]:
-        """log P(state) and log P(state | the state before), for the path's state at each position."""
-        path, positions = self.path, np.arange(len(self.path))
-        alone = np.log(posterior.marginals[positions, path].astype(float) + _TINY)
-        given = alone.copy()
-        given[1:] = np.log(posterior.pair_probabilities(positions[1:], path[:-1], path[1:]) + _TINY) - alone[:-1]
-        given[self.bounds[:-1]] = alone[self.bounds[:-1]]
-        return alone, given
+    def _log_probabilities(self, posterior: Posterior, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+        """Of the path from each `first` position to its `last`: the first state, then each given the one before."""
+        alone, pairs = posterior.along(self.path)
+        alone, running = np.log(alone + _TINY), np.zeros(len(alone))
+        np.add.accumulate(np.log(pairs + _TINY) - alone[:-1], out=running[1:])
+        return np.minimum((alone - running)[first] + running[last], 0)
 
     def scores(self, posterior: Posterior | None = None) -> np.ndarray:
         """The probability of each whole entity in `spans`."""
-        alone, given = self._along_path(posterior or self.posterior)
-        running, shift = given.cumsum(), self.scheme.chain_of[self.spans.type] * self._length
-        first, last = self.spans.first + shift, self.spans.last + shift
-        return np.exp(np.minimum(alone[first] + running[last] - running[first], 0))
+        first, last, types = self.spans
+        if self.scheme.chains > 1:
+            first, last = first + types * self._length, last + types * self._length
+        return np.exp(self._log_probabilities(posterior or self.posterior, first, last))
 
     def log_certainty(self, bounds: np.ndarray) -> np.ndarray:
         """The log-probability of the whole labelling of each text."""
-        by_token = self._along_path(self.posterior)[1].reshape(self.scheme.chains, -1).sum(0)
-        return np.diff(np.append(0, by_token.cumsum())[bounds])
+        by_chain = self._log_probabilities(self.posterior, self.bounds[:-1], self.bounds[1:] - 1)
+        by_text = np.zeros(len(bounds) - 1)
+        by_text[bounds[1:] > bounds[:-1]] = by_chain.reshape(self.scheme.chains, -1).sum(0)
+        return by_text
 
     def label_logits(self) -> np.ndarray:
         """Finite log-marginals of the model's labels, [tokens, labels], whose argmax is the best labelling."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from .kernels_array import array_viterbi, log_forward_backward, scaled_forward_backward
 from .posterior import Posterior
-from .semirings import Array, can_scale
+from .semirings import Array
 
 
 class Transitions(NamedTuple):
@@ -46,11 +46,8 @@ def _kernels(emissions: Array, compiled: bool) -> tuple:
 
 
 def forward_backward(emissions: Array, bounds: np.ndarray, transitions: Array, compiled: bool = True) -> Posterior:
-    if can_scale(emissions) and can_scale(transitions):
-        posterior = _kernels(emissions, compiled)[0](emissions, bounds, transitions)
-        if posterior is not None:
-            return posterior
-    return log_forward_backward(emissions, bounds, transitions)
+    scaled = _kernels(emissions, compiled)[0](emissions, bounds, transitions)
+    return scaled or log_forward_backward(emissions, bounds, transitions)
 
 
 def viterbi(emissions: Array, bounds: np.ndarray, transitions: Array, compiled: bool = True) -> Array:

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from .posterior import Posterior
-from .semirings import LOG, MAX, SCALED, SMALLEST_SCALED_SHARE, Array, Semiring, namespace, widen
+from .semirings import LOG, MAX, SCALED, SMALLEST_SCALED_SHARE, Array, Semiring, can_scale, namespace, widen
 
 _RENORMALISE_EVERY = 8  # steps of Viterbi, which is enough once each position's best emission is zero
 
@@ -76,7 +76,9 @@ def _sum_chains(values: Array, bounds: np.ndarray) -> Array:
 
 
 def scaled_forward_backward(emissions: Array, bounds: np.ndarray, transitions: Array) -> Posterior | None:
-    """None if the arithmetic came close to underflow."""
+    """None if the arithmetic would come close to underflow."""
+    if not (can_scale(emissions) and can_scale(transitions)):
+        return None
     posterior = _forward_backward(emissions, bounds, transitions, SCALED)
     return None if ((posterior.forward > 0) & (posterior.forward < SMALLEST_SCALED_SHARE)).any() else posterior
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from .lanes import WIDTH, get, largest, load, put, repeat, store, total
 from .posterior import Posterior
-from .semirings import SCALED, SMALLEST_SCALED_SHARE
+from .semirings import LARGEST_SCALED_LOG_WEIGHT, SCALED, SMALLEST_SCALED_SHARE
 
 try:  # see `lanes`
     from numba import njit
@@ -47,8 +47,8 @@ def _layouts(legal_bits: bytes, states: int) -> tuple[tuple, tuple]:
     return layout(cells), layout(cells.T)
 
 
-def _layouts_of(legal: np.ndarray) -> tuple[tuple, tuple]:
-    return _layouts(np.packbits(legal).tobytes(), len(legal))
+def _layouts_of(transitions: np.ndarray) -> tuple[tuple, tuple]:
+    return _layouts(np.packbits(transitions != -np.inf).tobytes(), len(transitions))
 
 
 @_compiled
@@ -203,15 +203,34 @@ class _TiledPosterior(Posterior):
         return counts
 
 
+@_compiled
+def _widen(logs: Any, wide: Any) -> bool:
+    """Copies `logs`, and tells whether the scaled arithmetic can take them."""
+    has_extreme, flat, wide = False, logs.reshape(-1), wide.reshape(-1)
+    for at in range(len(flat)):
+        wide[at] = log = flat[at]
+        has_extreme |= (abs(log) > LARGEST_SCALED_LOG_WEIGHT) & (log != -np.inf)
+    return not has_extreme
+
+
+@_compiled
+def _exp_in_place(moves: Any) -> None:
+    """numpy's is slow on -inf, which most moves are."""
+    flat = moves.reshape(-1)
+    for at in range(len(flat)):
+        flat[at] = 0.0 if flat[at] == -np.inf else np.exp(flat[at])
+
+
 def _forward_backward(emissions: np.ndarray, bounds: np.ndarray, transitions: np.ndarray) -> Posterior | None:
-    """In the scaled arithmetic; None if that came close to underflow."""
-    # One allocation, which the allocator keeps for the next call; it would hand two back to the system.
-    forward, ratios = np.empty((2, *emissions.shape))
-    forward[:] = emissions
+    """In the scaled arithmetic; None if that would come close to underflow."""
+    room = np.empty((2, *emissions.shape))  # the allocator keeps one block for the next call, but hands two back
+    forward, ratios, weights = room[0], room[1], np.empty(transitions.shape)
+    if not (_widen(np.ascontiguousarray(emissions), forward) and _widen(np.ascontiguousarray(transitions), weights)):
+        return None
     np.exp(forward, forward)
-    legal, weights = transitions != -np.inf, np.zeros(transitions.shape)
-    layouts, weights[legal] = _layouts_of(legal), np.exp(transitions[legal], dtype=np.float64)  # exp(-inf) is slow
+    _exp_in_place(weights)
     marginals, log_z = np.empty(forward.shape, emissions.dtype), np.empty(len(bounds) - 1)
+    layouts = _layouts_of(transitions)
     if not _sum_product(forward, ratios, marginals, log_z, bounds, weights, layouts):
         return None
     posterior = _TiledPosterior(log_z, marginals, forward, ratios, weights, SCALED)
@@ -222,7 +241,7 @@ def _forward_backward(emissions: np.ndarray, bounds: np.ndarray, transitions: np
 def _viterbi(emissions: np.ndarray, bounds: np.ndarray, transitions: np.ndarray) -> np.ndarray:
     emissions, path = np.ascontiguousarray(emissions), np.empty(len(emissions), np.int64)
     moves = np.ascontiguousarray(transitions, emissions.dtype)
-    _max_product(emissions, np.empty_like(emissions), path, bounds, moves, _layouts_of(transitions != -np.inf)[0])
+    _max_product(emissions, np.empty_like(emissions), path, bounds, moves, _layouts_of(transitions)[0])
     return path
 
 

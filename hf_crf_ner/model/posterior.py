@@ -4,9 +4,16 @@ import operator
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from .semirings import SCALED, Array, Semiring
 
 _PAIRS_AT_ONCE = 1 << 22
+
+
+def cells_of(path: np.ndarray, states: int) -> np.ndarray:
+    """Flat indices into [positions, states]."""
+    return np.arange(0, len(path) * states, states) + path
 
 
 class Posterior(NamedTuple):
@@ -19,11 +26,11 @@ class Posterior(NamedTuple):
     transitions: Array  # [states, states]
     semiring: Semiring
 
-    def pair_probabilities(self, positions: Array, before: Array, after: Array) -> Array:
-        """P(`before` at position - 1 and `after` at position), for each position."""
-        times = self.semiring.times
-        arriving = times(self.forward[positions - 1, before], self.transitions[before, after])
-        return self.semiring.probability(times(arriving, self.ratios[positions, after]))
+    def along(self, path: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """P(the path's state) at each position, and from the second on P(it and the state before it)."""
+        times, cells = self.semiring.times, cells_of(path, len(self.transitions))
+        arriving = times(self.forward.take(cells[:-1]), self.transitions[path[:-1], path[1:]])
+        return self.marginals.take(cells), self.semiring.probability(times(arriving, self.ratios.take(cells[1:])))
 
     def count_transitions(self, weights: Array, product: Callable[[Array, Array], Array] = operator.matmul) -> Array:
         """Expected uses of each transition, [states, states]; one that ends at a position counts its weight."""

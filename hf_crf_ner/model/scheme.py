@@ -59,6 +59,7 @@ class Scheme:
         self.role = np.array([ROLES.index(tag.role) for tag in states])  # [states]
         self.opens = np.isin(self.role, (BEGIN, SINGLE))
         self.closes = np.isin(self.role, (END, SINGLE))
+        self._opens_at, self._closes_at = (np.append(mask, [False, False]) for mask in (self.opens, self.closes))
         self.never_opening = np.where(self.opens, np.float32("-inf"), np.float32(0))
         self.never_closing = np.where(self.closes, np.float32("-inf"), np.float32(0))
         self.chain_of = np.arange(len(self.types)) * nested  # [types]
@@ -90,10 +91,8 @@ class Scheme:
         return states
 
     def spans(self, path: np.ndarray) -> TokenSpans:
-        """The entities of legal paths, [chains, length], chain by chain. A negative state is in none."""
-        known = path >= 0
-        chains, first = (self.opens.take(path) & known).nonzero()
-        last = (self.closes.take(path) & known).nonzero()[1]
+        """The entities of legal paths, [chains, length], chain by chain. The states -1 and -2 are in none."""
+        (chains, first), (_, last) = self._opens_at.take(path).nonzero(), self._closes_at.take(path).nonzero()
         return TokenSpans(first, last, self.type_of[chains, path[chains, first]])
 
     def label_spans(self, labels: np.ndarray, bounds: np.ndarray) -> TokenSpans:

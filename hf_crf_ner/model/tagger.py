@@ -1,5 +1,6 @@
 """The one way from texts to entities, given a function from token ids to emissions."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -107,7 +108,7 @@ class Tagger:
         width = scheme.chains * len(scheme.states)
         emissions = self._windows.emissions(tokens.ids, tokens.bounds, width, self._batch_tokens)
         emissions = emissions.reshape(len(emissions), scheme.chains, -1)
-        if not np.isfinite(emissions.sum()):
+        if not math.isfinite(emissions.sum()):
             raise ValueError("the model's output is not finite: its weights are damaged, or training diverged")
         if scheme.has_outside and not (tokens.can_open & tokens.can_close).all():
             emissions[~tokens.can_open] += scheme.never_opening
@@ -120,20 +121,20 @@ class Tagger:
 
     def _by_text(self, tokens: Tokens, decoded: Decoded | None, make: Callable[..., Item]) -> list[list[Item]]:
         """`make(text's index, start, end, type, score)` for each entity."""
-        if decoded is None:
-            return [[] for _ in tokens.bounds[1:]]
-        spans, scores = decoded.spans, decoded.scores()
-        # Only a model with no O can put white space at an entity's edge, or make an entity of it.
-        starts, ends = trim_spaces(tokens.codes, tokens.starts[spans.first], tokens.ends[spans.last])
-        kept = np.flatnonzero((scores >= self._threshold) & (starts < ends))
-        kept = kept[np.lexsort((ends[kept], starts[kept]))]
-        owners = tokens.bounds.searchsorted(spans.first[kept], "right") - 1
-        offsets, names = tokens.text_offsets[owners], self.scheme.types
-        labels = [names[index] for index in spans.type[kept].tolist()]
-        fields = (owners.tolist(), (starts[kept] - offsets).tolist(), (ends[kept] - offsets).tolist())
-        made = list(map(make, *fields, labels, scores[kept].tolist()))
-        edges = owners.searchsorted(np.arange(len(tokens.bounds))).tolist()
-        return [made[low:high] for low, high in pairwise(edges)]
+        by_text: list[list[Item]] = [[] for _ in range(len(tokens.bounds) - 1)]
+        if decoded is None or not len(decoded.spans.type):
+            return by_text
+        first, last, types = decoded.spans
+        starts, ends, owners = tokens.starts[first], tokens.ends[last], tokens.bounds[1:].searchsorted(first, "right")
+        if self._rules or not self.scheme.has_outside:  # nothing else puts white space at an entity's edge
+            starts, ends = trim_spaces(tokens.codes, starts, ends)
+        offsets, names, threshold = tokens.text_offsets[owners], self.scheme.types, self._threshold
+        columns = owners, starts - offsets, ends - offsets, types, decoded.scores()
+        found = zip(*map(np.ndarray.tolist, columns), strict=True)
+        for owner, start, end, type_id, score in found if self.scheme.chains == 1 else sorted(found):
+            if score >= threshold and start < end:
+                by_text[owner].append(make(owner, start, end, names[type_id], score))
+        return by_text
 
     def _entity_rows(self, texts: Sequence[str]) -> list[list[dict[str, Any]]]:
         def row(index: int, start: int, end: int, label: str, score: float) -> dict[str, Any]:

@@ -165,3 +165,8 @@ def test_phrases_match_as_a_plain_search_does(model, phrases, texts):
     }
     codes = np.array([ord(character) for character in "".join(texts)], np.uint32)
     assert sorted(map(tuple, Matcher(phrases, [])(texts, codes, offsets).T)) == sorted(expected)
+
+
+def test_a_phrase_with_spaces_around_it_gives_an_entity_without_them(trained):
+    rows = load_model(trained).pipeline(dictionary={" 甲乙 ": "设备"})("今日 甲乙 正常")
+    assert [row["word"] for row in rows] == ["甲乙"]

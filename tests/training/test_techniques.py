@@ -126,7 +126,7 @@ def test_draws_follow_the_teachers_distribution(scale):
     decoded = Decoded(SCHEME, MODEL.head.transitions(), emissions, np.array([0, 2, 5]))
     paths = draw_paths(decoded, 20_000, np.random.default_rng(1))
     for position, before, after in itertools.product((1, 3, 4), range(9), range(9)):
-        chance = decoded.posterior.pair_probabilities(position, before, after)
+        chance = decoded.posterior.along(np.where(np.arange(5) < position, before, after))[1][position - 1]
         share = ((paths[:, position - 1] == before) & (paths[:, position] == after)).mean()
         assert share == (pytest.approx(chance, abs=0.012) if chance else 0)
 
