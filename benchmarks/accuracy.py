@@ -11,7 +11,7 @@ from hf_crf_ner.model.loading import load_model
 # For each recipe, the epochs on each corpus where they are not the default.
 RECIPE_EPOCHS = {
     "bilstm-crf": {"cluener": 10, "msra": 6},
-    "idcnn-crf": {"msra": 6},
+    "idcnn-crf": {"msra": 12},
     "bilstm-crf-lexicon": {"msra": 6},
     "bert-bilstm-crf": {"weibo": 5},
 }

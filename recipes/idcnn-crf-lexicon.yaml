@@ -4,5 +4,7 @@ vectors: google-bert/bert-base-chinese
 embedding_size: 256
 freeze_embedder: true
 lexicon: jieba
+word_vectors: google-bert/bert-base-chinese
+lexicon_size: 128
 embedding_dropout: 0.1
 dropout: 0.1

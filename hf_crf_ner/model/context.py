@@ -66,9 +66,9 @@ class Bilstm(nn.Module):
         def reverse(values: Tensor) -> Tensor:
             return values.flatten(0, 1).index_select(0, rows).reshape(length, batch, -1)
 
-        # Autocast crashes oneDNN's LSTM on a CPU that only emulates it.
+        # Autocast crashes oneDNN's LSTM on a CPU without bf16, and cuDNN's may take float16 when asked for bf16.
         is_bf16 = torch.is_autocast_enabled("cpu") and torch.get_autocast_dtype("cpu") == torch.bfloat16
-        with torch.autocast("cpu", enabled=is_bf16 and cpu_has_bf16()):
+        with torch.autocast(hidden.device.type, enabled=is_bf16 and hidden.is_cpu and cpu_has_bf16()):
             hidden = hidden.transpose(0, 1).type_as(cast(Tensor, self.rightwards[0].weight_ih_l0)).contiguous()
             for depth, (rightwards, leftwards) in enumerate(zip(self.rightwards, self.leftwards, strict=True)):
                 hidden = self.dropout(hidden) if depth else hidden

@@ -24,9 +24,12 @@ class WeightAverage:
             for name, weight in self._live.items():
                 self._average[name].lerp_(weight, 1 - decay)
 
+    @torch.no_grad()
     def swap(self) -> None:
+        """In place, since cuDNN keeps an LSTM's weights in one block."""
         for name, weight in self._live.items():
-            weight.data, self._average[name] = self._average[name], weight.data
+            average, self._average[name] = self._average[name], weight.detach().clone()
+            weight.copy_(average)
 
     @contextmanager
     def applied(self) -> Iterator[None]:
