@@ -7,7 +7,7 @@ from samples import TINY, TINY_ENCODER, bert_tokenizer, spans, tickets
 from transformers import AutoModel, DataCollatorForTokenClassification, Trainer, TrainingArguments
 
 from hf_crf_ner import BertBilstmCrf, BertCrf, build_model
-from hf_crf_ner.model.context import Linear
+from hf_crf_ner.model.context import Linear, cpu_has_bf16
 from hf_crf_ner.model.ngram_index import NgramIndex, ngram_keys
 from hf_crf_ner.model.scheme import Scheme
 
@@ -217,3 +217,14 @@ def test_a_wide_batch_predicts_as_it_trains(rows):
     with torch.inference_mode():
         predicted = layer(inputs)
     torch.testing.assert_close(predicted, torch.nn.functional.linear(inputs, layer.weight, layer.bias))
+
+
+@pytest.mark.parametrize("native", sorted({False, cpu_has_bf16()}))
+def test_a_bilstm_follows_autocast_only_on_a_cpu_that_has_bf16(native, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
+    layer = build_model("bilstm-crf", DOCUMENTS, **TINY)[0].context[0]
+    inputs = torch.randn(2, 9, 24), torch.ones(2, 9, dtype=torch.long)
+    with torch.autocast("cpu", torch.bfloat16):
+        found = layer(*inputs)
+    assert found.dtype == (torch.bfloat16 if native else torch.float32)
+    torch.testing.assert_close(found.float(), layer(*inputs), atol=0.02, rtol=0)

@@ -13,6 +13,7 @@ from samples import TINY, document, spans, tickets, train
 from hf_crf_ner import build_model
 from hf_crf_ner.data.document import Document
 from hf_crf_ner.data.findings import Findings, InputError
+from hf_crf_ner.model.configuration_crf_ner import BertCrfConfig
 from hf_crf_ner.model.decoding import Decoded
 from hf_crf_ner.model.loading import load_model
 from hf_crf_ner.model.modeling_crf_ner import text_encoder
@@ -154,11 +155,17 @@ def test_adversarial_passes_begin_when_asked(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("width", "native", "chosen", "expected"),
-    [(768, True, {}, True), (768, False, {}, False), (32, True, {}, False), (768, True, {"bf16": False}, False)],
+    ("width", "layer", "native", "chosen", "expected"),
+    [
+        (768, "cnn", True, {}, True),
+        (768, "bilstm", False, {}, False),
+        (32, "cnn", True, {}, False),
+        (32, "bilstm", True, {}, True),
+        (768, "bilstm", True, {"bf16": False}, False),
+    ],
 )
-def test_bf16_is_the_default_only_where_it_is_faster(width, native, chosen, expected, monkeypatch):
+def test_bf16_is_the_default_only_where_it_is_faster(width, layer, native, chosen, expected, monkeypatch):
     monkeypatch.setattr(torch.accelerator, "is_available", lambda: False)
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
-    config = SimpleNamespace(model_type="bert-crf", encoder_config=SimpleNamespace(hidden_size=width))
+    config = BertCrfConfig(encoder_config={"model_type": "bert", "hidden_size": width}, context_layers=[layer])
     assert recipe_arguments(SimpleNamespace(config=config, is_trained=False), 10, True, chosen).bf16 == expected

@@ -91,7 +91,7 @@ def launch_two(*arguments, cwd):
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     launcher = f"-m accelerate.commands.launch --multi_gpu --num_processes 2 --main_process_port {port}"
-    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
     done = subprocess.run(
         [sys.executable, *launcher.split(), *arguments], cwd=cwd, env=environment, capture_output=True, text=True
     )
