@@ -12,7 +12,7 @@ from hf_crf_ner.model.loading import load_model
 RECIPE_EPOCHS = {
     "bilstm-crf": {"cluener": 10, "msra": 6},
     "idcnn-crf": {"msra": 12},
-    "bilstm-crf-lexicon": {"msra": 6},
+    "bilstm-crf-lexicon": {"weibo": 20, "msra": 10},
     "bert-bilstm-crf": {"weibo": 5},
 }
 SEEDS = (42, 1, 2)
