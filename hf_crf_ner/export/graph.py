@@ -14,9 +14,10 @@ import torch
 from torch import Tensor, nn
 
 from hf_crf_ner.data.findings import InputError
+from hf_crf_ner.export.native_nodes import OPSETS, use_native_nodes
 from hf_crf_ner.export.runtime import GRAPH, INPUTS, OUTPUT, open_graph
+from hf_crf_ner.model.context import Convolution
 from hf_crf_ner.model.modeling_crf_ner import text_encoder
-from hf_crf_ner.model.ngram_index import NgramIndex
 from hf_crf_ner.model.windows import pad_batch
 
 try:
@@ -46,26 +47,15 @@ class _Emissions(nn.Module):
         return self.model.emissions(input_ids, attention_mask)
 
 
-class _MapKeys(torch.autograd.Function):
-    """An `NgramIndex` as one node, onnxruntime's own hash map, in place of the two dozen that it would trace to."""
-
-    @staticmethod
-    def forward(_context: Any, keys: Tensor, index: NgramIndex) -> Tensor:
-        return NgramIndex.forward(index, keys)
-
-    @staticmethod
-    def symbolic(graph: Any, keys: Any, index: NgramIndex) -> Any:
-        taken = index.slot_values > 0
-        table = {"keys_int64s_i": index.slot_keys[taken].tolist(), "values_int64s_i": index.slot_values[taken].tolist()}
-        return graph.op("ai.onnx.ml::LabelEncoder", keys, **table, default_int64_i=0).setType(keys.type())
-
-
 def write_graph(model: Any, tokenizer: Any, folder: Path) -> float:
     """Write a float32 model in eval mode. Returns the graph's error against torch, and raises if that is not tiny."""
+    _trace(model, tokenizer, folder, for_int8=False)
+    return _check(model, tokenizer, folder, "float32")
+
+
+def _trace(model: Any, tokenizer: Any, folder: Path, for_int8: bool) -> None:
     network = _Emissions(deepcopy(model)).eval()
-    for module in network.modules():
-        if isinstance(module, NgramIndex):
-            module.forward = lambda keys, index=module: _MapKeys.apply(keys, index)  # type: ignore[method-assign,misc]
+    use_native_nodes(network, convolutions=not for_int8)
     axes = {name: {0: "batch", 1: "length"} for name in (*INPUTS, OUTPUT)}
     with _quiet(), torch.no_grad(), TemporaryDirectory(dir=folder) as scratch:
         if model.config.encoder_config is not None:
@@ -81,7 +71,7 @@ def write_graph(model: Any, tokenizer: Any, folder: Path) -> float:
                 output_names=[OUTPUT],
                 dynamic_axes=axes,
                 opset_version=_OPSET,
-                custom_opsets={"ai.onnx.ml": 2},
+                custom_opsets=OPSETS,
                 autograd_inlining=False,
                 dynamo=False,
             )
@@ -89,12 +79,14 @@ def write_graph(model: Any, tokenizer: Any, folder: Path) -> float:
             raise InputError(f"this model cannot be exported: {str(error).splitlines()[0]}") from error
         weights = WEIGHTS if folder_bytes(Path(scratch)) > _LARGEST_SINGLE_FILE else None
         graph = _fuse_layers(onnx.load(traced), model.config.encoder_config)
+        (folder / WEIGHTS).unlink(missing_ok=True)  # or onnx would append to it
         onnx.save(graph, folder / GRAPH, save_as_external_data=bool(weights), location=weights)
-    return _check(model, tokenizer, folder, "float32")
 
 
 def quantize_graph(model: Any, tokenizer: Any, folder: Path) -> float:
     """Replace the folder's graph by one with int8 weights. Returns its error against torch."""
+    if any(isinstance(layer, Convolution) for layer in model.modules()):  # in int8 they are quick only as products
+        _trace(model, tokenizer, folder, for_int8=True)
     with _quiet():
         graph = onnx.load(folder / GRAPH)
         (folder / WEIGHTS).unlink(missing_ok=True)

@@ -63,7 +63,9 @@ def open_graph(path: Path, threads: int | None = None) -> Emit:
     options.log_severity_level = 4  # its errors are raised as well
     # Threads stay awake from one node to the next, and leave the cores to decoding as soon as a run ends.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    options.enable_mem_pattern = False  # it plans for one shape, and texts have many
+    slower = ["SkipLayerNormFusion"]  # than the two nodes that it joins
+    session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"], disabled_optimizers=slower)
     return lambda *inputs: session.run([OUTPUT], dict(zip(INPUTS, inputs, strict=True)))[0]
 
 

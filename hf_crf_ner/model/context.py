@@ -87,11 +87,11 @@ class Convolution(nn.Module):
         self.dropout = Dropout(config.context_dropout)
 
     def forward(self, hidden: Tensor, mask: Tensor) -> Tensor:
-        return hidden + self.dropout(self._convolve(self.norm(hidden) * mask[..., None]).relu_())
+        return hidden + self.dropout(self.convolve(self.norm(hidden) * mask[..., None]))
 
-    def _convolve(self, values: Tensor) -> Tensor:
+    def convolve(self, values: Tensor) -> Tensor:
         """As a matrix product: torch's own convolution is slow to prepare for each new shape, and texts have many."""
-        return self.filters(torch.cat(neighbours(values, self.reach, self.dilation), -1))
+        return self.filters(torch.cat(neighbours(values, self.reach, self.dilation), -1)).relu_()
 
 
 class Idcnn(nn.Module):

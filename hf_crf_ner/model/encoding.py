@@ -95,7 +95,7 @@ class TextEncoder:
 
     def _look_up(self, codes: np.ndarray, table: np.ndarray) -> np.ndarray:
         ids = table[codes]
-        if not ids.all():
+        if np.count_nonzero(ids) < len(ids):
             new = np.unique(codes[ids == 0])
             answers, _, bounds = self._tokenize([chr(code) for code in new.tolist()])
             table[new] = answers[bounds[:-1]] + 1

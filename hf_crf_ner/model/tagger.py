@@ -110,7 +110,7 @@ class Tagger:
         emissions = emissions.reshape(len(emissions), scheme.chains, -1)
         if not math.isfinite(emissions.sum()):
             raise ValueError("the model's output is not finite: its weights are damaged, or training diverged")
-        if scheme.has_outside and not (tokens.can_open & tokens.can_close).all():
+        if scheme.has_outside and np.count_nonzero(tokens.can_open & tokens.can_close) < len(emissions):
             emissions[~tokens.can_open] += scheme.never_opening
             emissions[~tokens.can_close] += scheme.never_closing
         if self._rules:

@@ -64,7 +64,7 @@ class Windows:
         if len(bounds) == 2 and len(ids) <= self.size:  # one short text, as in a web request: nothing to plan
             prefix, suffix, _ = self._specials
             row = np.array([[*prefix, *ids.tolist(), *suffix]], np.int64)
-            return self._emit(row, np.ones_like(row))[0, len(prefix) : len(prefix) + len(ids)]
+            return self._emit(row, np.ones(row.shape, np.int64))[0, len(prefix) : len(prefix) + len(ids)]
         windows = cut_windows(bounds, self.size)
         windows = windows[np.argsort(windows[:, 0] - windows[:, 1], kind="stable")]
         stitched = np.empty((len(ids), width), np.float32)

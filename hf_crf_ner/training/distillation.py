@@ -20,6 +20,11 @@ from hf_crf_ner.training.teaching import DRAWS, Teaching
 from hf_crf_ner.training.trainer import NerTrainer
 
 _INHERITED_SIZE = 256
+_STUDENT_TRAINING = {
+    "recall_margin": 0.0,  # it would move the student off the teacher
+    "fgm_epsilon": 0.0,  # it would double a run that is long already
+    "load_best_model_at_end": False,  # new draws keep a student improving, and a few gold texts would choose by chance
+}
 
 
 class DistillationTrainer(NerTrainer):
@@ -82,8 +87,7 @@ def start_distillation(
     gold = splits.get("train", [])
     types = {*teacher.head.scheme.types, *types_in(gold)}
     options = {"architecture": "idcnn-crf", "types": sorted(types), **model_options}
-    # A margin would move the student off the teacher, and FGM would double a run that is long already.
-    training = {"recall_margin": 0.0, "fgm_epsilon": 0.0, **training_options}
+    training = {**_STUDENT_TRAINING, **training_options}
     if _can_inherit_vectors(teacher, options):
         options = {"vectors": teacher.name_or_path, "embedding_size": _INHERITED_SIZE} | options
         training = {"freeze_embedder": True} | training

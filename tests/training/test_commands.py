@@ -177,10 +177,16 @@ def test_a_student_learns_from_raw_text_and_the_teacher_runs_once(run, trained, 
     table = run(f"{command} --output_dir student --max_steps 100").out
     assert "teacher" in table and "student" in table
     assert json.loads(run("evaluate student test.jsonl --json").out)["f1"] > 0.9
-    monkeypatch.delattr(teaching, "_draw_spans")
+    monkeypatch.setattr(teaching, "_draw_spans", lambda *_: pytest.fail("the teacher ran again"))
     subwords = f"--architecture bert-crf --model_name_or_path {backbone} --tokenization subword --learning_rate 2e-3"
     run(f"{command} --output_dir other {subwords} --max_steps 100")
     assert json.loads(run("evaluate other test.jsonl --json").out)["f1"] > 0.8
+
+
+def test_a_few_labelled_texts_do_not_choose_a_students_epoch(run, trained):
+    write_documents(tickets(3, seed=3, device="甲", fault="乙"), "few.jsonl")  # on which every epoch scores 0
+    run(f"distill {trained} raw.txt --validation_file few.jsonl {QUICK} --output_dir student --max_steps 100")
+    assert json.loads(run("evaluate student test.jsonl --json").out)["f1"] > 0.9
 
 
 def test_compare_trains_and_loads(run, trained, tmp_path):
