@@ -21,6 +21,7 @@ STEPS_TIMED = 5  # together, so that the host may run ahead of the GPU as it doe
 def run(bench: Bench) -> Rows:
     if not torch.cuda.is_available():
         raise SystemExit("this benchmark needs a CUDA GPU")
+    os.environ["HF_CRF_NER_TRITON"] = "1"
     if bench.wants("layer"):
         for shape in crf.SHAPES:
             yield crf.measure(*shape, "cuda", "no triton", lambda: patch.dict(os.environ, HF_CRF_NER_TRITON="0"))

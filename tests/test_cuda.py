@@ -10,6 +10,11 @@ from hf_crf_ner import CRF, build_model
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 
+@pytest.fixture(autouse=True)
+def fused(monkeypatch):
+    monkeypatch.setenv("HF_CRF_NER_TRITON", "1")
+
+
 @pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize("precision", ["float32", "bf16", "fp16"])
 @pytest.mark.parametrize(

@@ -92,9 +92,9 @@ def test_a_tag_out_of_range_is_named():
 
 @pytest.mark.parametrize(
     ("setting", "is_cuda", "states", "used"),
-    [(None, True, 127, True), (None, True, 128, False), (None, False, 13, False), ("0", True, 13, False)],
+    [("1", True, 127, True), ("1", True, 128, False), ("1", False, 13, False), (None, True, 13, False)],
 )
-def test_triton_is_the_default_on_cuda_where_the_states_fit(monkeypatch, setting, is_cuda, states, used):
+def test_triton_is_used_on_request_on_cuda_where_the_states_fit(monkeypatch, setting, is_cuda, states, used):
     monkeypatch.delenv("HF_CRF_NER_TRITON", raising=False)
     if setting:
         monkeypatch.setenv("HF_CRF_NER_TRITON", setting)

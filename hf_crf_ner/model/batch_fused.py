@@ -73,7 +73,8 @@ class FusedBatch:
 
 
 def can_fuse(emissions: Tensor) -> bool:
-    is_wanted = emissions.is_cuda and os.environ.get("HF_CRF_NER_TRITON") != "0"
+    """Only on request, since the kernels have not yet run on a real GPU."""
+    is_wanted = emissions.is_cuda and os.environ.get("HF_CRF_NER_TRITON") == "1"
     return is_wanted and emissions.shape[2] <= MAX_STATES and _triton_works(emissions.device)
 
 
