@@ -36,15 +36,15 @@ def measure(
     def decode() -> None:
         ours.decode(emissions, mask)
 
-    def plain(function: Callable) -> float:
+    def ratios(work: str, function: Callable, peers: Callable) -> dict[str, float]:
+        rounds = 3 if batch * length > 4000 or device == "cuda" else 7
+        our_time, peer_time = medians(function, peers, rounds=rounds, warm_up=1)
         with falling_back():
-            return medians(function, rounds=3, warm_up=1)[0]
+            plain_time, peer_again = medians(function, peers, rounds=3, warm_up=1)
+        figures = {f"{work} x": peer_time / our_time, f"{work} x, {fallback}": peer_again / plain_time}
+        return {f"{work} ms": round(our_time * 1e3, 2)} | {name: round(ratio, 1) for name, ratio in figures.items()}
 
-    rounds = {"rounds": 3 if batch * length > 4000 or device == "cuda" else 7, "warm_up": 1}
-    our_loss, peer_loss = medians(loss, lambda: peer(emissions, tags, mask).backward(), **rounds)
-    row = {"tags": len(ours.tags), "batch": batch, "steps": length, "nll ms": round(our_loss * 1e3, 2)}
-    row |= {"nll x": round(peer_loss / our_loss, 1), f"nll x, {fallback}": round(peer_loss / plain(loss), 1)}
+    row = {"tags": len(ours.tags), "batch": batch, "steps": length}
+    row |= ratios("nll", loss, lambda: peer(emissions, tags, mask).backward())
     with torch.no_grad():
-        our_path, peer_path = medians(decode, lambda: peer.decode(emissions, mask), **rounds)
-        row |= {"decode ms": round(our_path * 1e3, 2), "decode x": round(peer_path / our_path, 1)}
-        return row | {f"decode x, {fallback}": round(peer_path / plain(decode), 1)}
+        return row | ratios("decode", decode, lambda: peer.decode(emissions, mask))
