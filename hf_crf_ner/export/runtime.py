@@ -24,7 +24,7 @@ except ImportError as error:
 FORMAT_VERSION = 1
 GRAPH, SETTINGS, TOKENIZER, TRANSITIONS = "model.onnx", "tagger.json", "tokenizer.json", "transitions.npz"
 INPUTS, OUTPUT = ("input_ids", "attention_mask"), "emissions"
-_BATCH_TOKENS = 2048  # a CPU is fastest while a batch fits its cache
+_BATCH_TOKENS = {True: 512, False: 2048}  # with and without a transformer: a batch should fit the cache
 
 Part = TypeVar("Part")
 
@@ -51,7 +51,7 @@ def load(folder: str | Path, threads: int | None = None, **tagger_options: Any) 
         settings["pad_token_id"],
         settings["max_seq_length"],
         settings["score_temperature"],
-        _BATCH_TOKENS,
+        _BATCH_TOKENS[settings["architecture"].startswith("bert")],
         **tagger_options,
     )
 
