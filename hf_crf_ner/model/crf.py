@@ -85,7 +85,7 @@ class CRF(nn.Module):
             tags = tags[..., None]
             forbidden = (tags != torch.arange(len(self.tags), device=tags.device)) & (tags != IGNORED)
             loss = self.log_ratio(emissions, torch.where(forbidden, -torch.inf, emissions), mask)
-        if math.inf in (losses := loss.tolist()):  # the only time that the host waits for a GPU
+        if math.inf in (losses := loss.tolist()):  # with the fused kernels, the only wait for the GPU
             given = tags.flatten() if mask is None else tags.flatten()[mask.flatten().bool().to(tags.device)]
             if len(broken := given[((given < 0) & (given != IGNORED)) | (given >= len(self.tags))]):
                 raise ValueError(f"expected tags from 0 to {len(self.tags) - 1}, or {IGNORED}, got {int(broken[0])}")

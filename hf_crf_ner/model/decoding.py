@@ -56,7 +56,8 @@ class Decoded:
         """The probability of each whole entity in `spans`."""
         first, last, types = self.spans
         if self.scheme.chains > 1:
-            first, last = first + types * self._length, last + types * self._length
+            shift = self.scheme.chain_of[types] * self._length
+            first, last = first + shift, last + shift
         return np.exp(self._log_probabilities(posterior or self.posterior, first, last))
 
     def log_certainty(self, bounds: np.ndarray) -> np.ndarray:

@@ -52,9 +52,11 @@ def build_table_model(
         config.embedding_size = len(next(iter(pretrained.values())))
     config.vocab_size = len(vocabulary.ids)
     words = read_lexicon(lexicon) if lexicon else {}
-    commonest = sorted(words, key=lambda word: -words[word][0]) if lexicon else None
-    vectors_of_words = read_word_vectors(word_vectors, commonest) if word_vectors else {}
-    words = words or dict.fromkeys(vectors_of_words, (1, ""))
+    vectors_of_words: dict[str, np.ndarray] = {}
+    if word_vectors:
+        commonest = sorted(words, key=lambda word: -words[word][0]) if lexicon else None
+        vectors_of_words = read_word_vectors(word_vectors, commonest)
+        words = words or dict.fromkeys(vectors_of_words, (1, ""))
     vocabulary.add_texts(words)
 
     tokenizer = vocabulary.tokenizer()
