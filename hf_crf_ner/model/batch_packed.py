@@ -136,7 +136,7 @@ class LabelledBatch(PackedBatch):
     def _count(self, by_position: np.ndarray) -> np.ndarray:
         by_position[self.packing.bounds[:-1]] = 0
         counts = super()._count(by_position)
-        np.subtract.at(counts.ravel(), self._moves, by_position.astype(counts.dtype))
+        np.subtract.at(counts.ravel(), self._moves, by_position.astype(counts.dtype, copy=False))
         return counts
 
 

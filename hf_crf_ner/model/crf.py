@@ -79,8 +79,9 @@ class CRF(nn.Module):
         """-log P(tags), [batch]. A tag of -100 means any tag."""
         self._check(emissions, mask=mask, tags=tags)
         tags = tags.to(emissions.device, torch.int64)
-        if emissions.is_cpu and (batch := LabelledBatch(tags, *self._inputs(emissions, mask))).is_complete:
-            loss = self._log_z(batch, emissions)
+        weights = self._weights()
+        if emissions.is_cpu and (batch := LabelledBatch(tags, emissions, mask, weights, self._penalties)).is_complete:
+            loss = _LogPartition.apply(batch, emissions, *weights)
         else:
             tags = tags[..., None]
             forbidden = (tags != torch.arange(len(self.tags), device=tags.device)) & (tags != IGNORED)
@@ -124,10 +125,7 @@ class CRF(nn.Module):
 
     def _batch(self, emissions: Tensor, mask: Tensor | None) -> Batch:
         self._check(emissions, mask=mask)
-        return (FusedBatch if can_fuse(emissions) else PackedBatch)(*self._inputs(emissions, mask))
-
-    def _inputs(self, emissions: Tensor, mask: Tensor | None) -> tuple:
-        return emissions, mask, self._weights(), self._penalties
+        return (FusedBatch if can_fuse(emissions) else PackedBatch)(emissions, mask, self._weights(), self._penalties)
 
     def _check(self, emissions: Tensor, **by_position: Tensor | None) -> None:
         shape = tuple(emissions.shape)

@@ -1,8 +1,8 @@
 """The kernels compiled for a CPU. They take sixteen states at a time, and skip the tiles that hold no legal move."""
 
+import math
 import operator
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,67 +17,81 @@ except ImportError as error:
     raise ImportError("the compiled kernels need numba") from error
 
 _RUN = 32  # positions that are counted together, while they are in the cache
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(11, -1, -1))  # to 1e-14, within ±log(2) / 2
+_ROUNDER = 1.5 * 2**52 + 1023  # adding it rounds a number, and leaves it in the low bits as a float64's exponent
 
 
 def _compiled(function: Callable) -> Any:
+    options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
     try:
-        return njit(cache=True, nogil=True, error_model="numpy")(function)
+        return njit(cache=True, **options)(function)
     except RuntimeError:  # nowhere to write the cache
-        return njit(nogil=True, error_model="numpy")(function)
+        return njit(**options)(function)
 
 
-@lru_cache(maxsize=16)
-def _layouts(legal_bits: bytes, states: int) -> tuple[tuple, tuple]:
-    """The transition matrix and its transpose, each cut into strips of `WIDTH` columns. A tile is a row of a strip.
-
-    A layout is `edges, rows, cells`. Strip s has the pairs of tiles `edges[s]:edges[s + 1]`; `rows` is [tiles]; and
-    `cells` is [tiles * WIDTH], flat indices into the matrix, with its size for no move.
-    """
-    legal, none = np.unpackbits(np.frombuffer(legal_bits, np.uint8), count=states * states), states * states
-
-    def layout(cells: np.ndarray) -> tuple:
-        padded = np.pad(cells, ((0, 1), (0, -states % WIDTH)), constant_values=none)
-        strips = padded.reshape(states + 1, -1, WIDTH).swapaxes(0, 1)
-        used: Any = (strips < none).any(2)
-        used[:, -1] = used.sum(1) % 2  # the spare row makes up a pair
-        rows, cells = used.nonzero()[1] % states, strips[used].ravel()
-        return np.append(0, used.sum(1).cumsum() // 2), rows.astype(np.uint64), cells.astype(np.uint64)
-
-    cells = np.where(legal, np.arange(none), none).reshape(states, states)
-    return layout(cells), layout(cells.T)
-
-
-def _layouts_of(transitions: np.ndarray) -> tuple[tuple, tuple]:
-    return _layouts(np.packbits(transitions != -np.inf).tobytes(), len(transitions))
+@_compiled
+def _exp(logs: Any, weights: Any) -> bool:
+    """Tells whether the scaled arithmetic can take `logs`. numpy's exp is slow on -inf, which most moves are."""
+    fit, logs, weights = True, logs.reshape(-1), weights.reshape(-1)
+    for at in range(len(logs)):
+        log = np.float64(logs[at])
+        rounded = np.float64(log * (1 / math.log(2)) + _ROUNDER)
+        rest, series = log - (rounded - _ROUNDER) * math.log(2), 0.0
+        for coefficient in _EXP_SERIES:
+            series = series * rest + coefficient
+        weights[at] = 0.0 if log == -np.inf else series * np.int64(rounded.view(np.int64) << 52).view(np.float64)
+        fit &= (abs(log) <= LARGEST_SCALED_LOG_WEIGHT) | (log == -np.inf)
+    return fit
 
 
 @_compiled
 def _room(size: int, dtype: Any) -> Any:
     """For `size` values and lanes that overhang them. It starts on a cache line, or each load would span two."""
-    room = np.zeros(size + 2 * WIDTH, dtype)
+    room = np.empty(size + 2 * WIDTH, dtype)
     return room[int(64 - room.ctypes.data % np.uint64(64)) // room.itemsize :]
 
 
 @_compiled
-def _tiled(matrix: Any, layout: Any, zero: float) -> Any:
-    edges, rows, cells = layout
-    flat, weights = matrix.reshape(-1), _room(len(cells), matrix.dtype)
-    for at in range(len(cells)):
-        weights[at] = flat[cells[at]] if cells[at] < np.uint64(len(flat)) else zero
-    return edges, rows, weights
+def _transposed(matrix: Any) -> Any:
+    result = np.empty_like(matrix)
+    for row in range(len(matrix)):
+        for column in range(len(matrix)):
+            result[row, column] = matrix[column, row]
+    return result
+
+
+@_compiled
+def _tiled(matrix: Any, zero: float) -> Any:
+    """The matrix cut into strips of `WIDTH` columns. A tile is a row of a strip that holds more than `zero`.
+
+    Strip s has the pairs of tiles `edges[s]:edges[s + 1]`; `rows` is [tiles], and `weights` [tiles * WIDTH].
+    """
+    strips, count = -(-len(matrix) // WIDTH), 0
+    edges, rows = np.empty(strips + 1, np.int64), np.empty(strips * (len(matrix) + 2), np.uint64)
+    edges[0], weights = 0, _room(len(rows) * WIDTH, matrix.dtype)
+    for strip in range(strips):
+        for row in range(len(matrix)):
+            tile, rows[count] = load(matrix, row, strip * WIDTH, zero), row
+            put(weights, count * WIDTH, tile)
+            count += largest(tile) > zero
+        put(weights, count * WIDTH, repeat(zero))  # it makes up a pair
+        rows[count] = 0
+        count += count % 2
+        edges[strip + 1] = count // 2
+    return edges, rows[:count], weights
 
 
 def _product(plus: Callable, times: Callable, zero: float) -> Any:
-    """One strip of a vector times a tiled matrix."""
+    """One strip of the vector that starts at `vectors[start]`, times a tiled matrix."""
 
     @njit(inline="always")
-    def product(vector: Any, tiles: Any, column: int) -> Any:
-        edges, rows, weights = tiles
-        even = odd = repeat(vector.dtype.type(zero))  # two sums, so that neither waits for the other
+    def product(vectors: Any, start: int, tiles: Any, column: int) -> Any:
+        (edges, rows, weights), offset = tiles, np.uint64(start)
+        even = odd = repeat(vectors.dtype.type(zero))  # two sums, so that neither waits for the other
         for pair in range(edges[column // WIDTH], edges[column // WIDTH + 1]):
             at = np.uint64(2 * pair)
-            even = plus(even, times(get(weights, 2 * pair * WIDTH), vector[rows[at]]))
-            odd = plus(odd, times(get(weights, (2 * pair + 1) * WIDTH), vector[rows[at + np.uint64(1)]]))
+            even = plus(even, times(get(weights, 2 * pair * WIDTH), vectors[offset + rows[at]]))
+            odd = plus(odd, times(get(weights, (2 * pair + 1) * WIDTH), vectors[offset + rows[at + np.uint64(1)]]))
         return plus(even, odd)
 
     return product
@@ -87,33 +101,36 @@ _sum_of_products, _best_of_sums = _product(operator.add, operator.mul, 0.0), _pr
 
 
 @_compiled
-def _sum_product(forward: Any, ratios: Any, marginals: Any, log_z: Any, bounds: Any, moves: Any, layouts: Any) -> bool:
-    """`forward` comes in as exp(emissions); the other outputs are only room."""
-    states = forward.shape[1]
-    onwards, back = _tiled(moves, layouts[0], 0.0), _tiled(moves, layouts[1], 0.0)
-    before, now = _room(states, moves.dtype), _room(states, moves.dtype)
+def _sum_product(
+    emissions: Any, bounds: Any, transitions: Any, log_z: Any, marginals: Any, room: Any, moves: Any
+) -> bool:
+    """Fills the last four with a `Posterior`'s arrays, unless the scaled arithmetic would come close to underflow."""
+    states, forward, ratios = emissions.shape[1], room[0], room[1]
+    if not (_exp(emissions, ratios) and _exp(transitions, moves)):  # `ratios` holds them until the way back
+        return False
+    onwards, back = _tiled(moves, 0.0), _tiled(_transposed(moves), 0.0)
+    before, now = 0, states + -states % WIDTH  # the halves of `latest`, which take turns
+    latest, inverses = _room(2 * now, np.float64), np.empty(len(emissions))
     zeros, ones = repeat(0.0), repeat(1.0)
     risk = ones * -1.0  # minus the smallest share of a possible state
     for chain in range(len(log_z)):
         first, last = bounds[chain], bounds[chain + 1] - 1
         scale, inverse, log_z[chain] = 1.0, 1.0, 0.0
         for t in range(first, last + 1):
-            sums = zeros
+            # Each step is renormalised in the next, after the product, which so need not wait for the division.
+            sums, smallest, inverses[t] = zeros, ones * -1e100, inverse
             for column in range(0, states, WIDTH):
-                # Renormalised only after the product, which so need not wait for the division.
-                arriving = _sum_of_products(before, onwards, column) * inverse if t > first else ones
-                values = arriving * load(forward, t, column, 0.0)
-                store(ratios, t, column, arriving)  # until the way back
-                put(now, column, values)
-                sums = sums + values
+                arriving = _sum_of_products(latest, before, onwards, column) if t > first else ones
+                values = arriving * (load(ratios, t, column, 0.0) * inverse)
+                put(latest, now + column, values)
+                store(forward, t, column, values)
+                sums, smallest = sums + values, max(smallest, (values == 0.0) * -1e100 - values)
+            before, now = now, before
             whole = total(sums)
-            inverse = 1.0 / whole if whole != 0.0 else 0.0
-            for column in range(0, states, WIDTH):
-                put(before, column, get(now, column))
-                shares = get(now, column) * inverse
-                store(forward, t, column, shares)
-                risk = max(risk, zeros - shares - (shares == 0.0))
-            scale *= whole
+            if whole == 0.0:
+                return False
+            inverse = 1.0 / whole
+            risk, scale = max(smallest * inverse, risk), scale * whole
             if t == last or not 1e-100 < scale < 1e100:  # a logarithm now and then, not at every step
                 log_z[chain] += np.log(scale)
                 scale = 1.0
@@ -122,33 +139,29 @@ def _sum_product(forward: Any, ratios: Any, marginals: Any, log_z: Any, bounds: 
 
         for t in range(last, first - 1, -1):
             for column in range(0, states, WIDTH):
-                onward = _sum_of_products(before, back, column) if t < last else ones
-                shares = load(forward, t, column, 0.0)
-                ratio = shares / (load(ratios, t, column, 0.0) + 1e-300) * onward
-                put(now, column, ratio)
+                onward = _sum_of_products(latest, before, back, column) if t < last else ones * inverse
+                values = load(forward, t, column, 0.0)
+                ratio = onward * (load(ratios, t, column, 0.0) * inverses[t] * (ones - (values == 0.0)))
+                put(latest, now + column, ratio)
                 store(ratios, t, column, ratio if t > first else zeros)
-                store(marginals, t, column, shares * onward)
-            for column in range(0, states, WIDTH):
-                put(before, column, get(now, column))
+                store(marginals, t, column, values * onward)
+            before, now = now, before
     return True
 
 
 @_compiled
-def _max_product(emissions: Any, best: Any, path: Any, bounds: Any, moves: Any, layout: Any) -> None:
-    states, real, onwards = best.shape[1], best.dtype.type, _tiled(moves, layout, -np.inf)
+def _max_product(emissions: Any, bounds: Any, moves: Any, best: Any, path: Any) -> None:
+    states, real, onwards, into = best.shape[1], best.dtype.type, _tiled(moves, -np.inf), _transposed(moves)
     before, now, earliness = _room(states, best.dtype), _room(states, best.dtype), _room(states, best.dtype)
-    into = np.zeros((states + 1, states), best.dtype)
-    for state in range(states):
+    for state in range(len(earliness)):
         earliness[state] = states - state
-        for source in range(states):
-            into[state, source] = moves[source, state]
     zeros, impossible = repeat(real(0.0)), repeat(real(-np.inf))
     for chain in range(len(bounds) - 1):
         first, last = bounds[chain], bounds[chain + 1] - 1
         for t in range(first, last + 1):
             tops = repeat(real(-1e30))
             for column in range(0, states, WIDTH):
-                arriving = _best_of_sums(before, onwards, column) if t > first else zeros
+                arriving = _best_of_sums(before, 0, onwards, column) if t > first else zeros
                 values = arriving + load(emissions, t, column, -np.inf)
                 put(now, column, values)
                 tops = max(tops, values)
@@ -159,24 +172,24 @@ def _max_product(emissions: Any, best: Any, path: Any, bounds: Any, moves: Any, 
                 store(best, t, column, values)
 
         # Finding each predecessor again costs one row; keeping pointers above would cost a row for each state.
-        following = states  # the extra row of `into`, all zeros
         for t in range(last, first - 1, -1):
             tops, ranks = impossible, zeros
             for column in range(0, states, WIDTH):
-                values = load(best, t, column, -np.inf) + load(into, following, column, 0.0)
+                values = load(best, t, column, -np.inf) + (load(into, path[t + 1], column, 0.0) if t < last else zeros)
                 put(now, column, values)
                 tops = max(tops, values)
             top = largest(tops)
             for column in range(0, states, WIDTH):
                 ranks = max(ranks, (get(now, column) == top) * get(earliness, column))
-            path[t] = following = (states - int(largest(ranks))) % states
+            path[t] = (states - int(largest(ranks))) % states
 
 
 @_compiled
-def _count(forward: Any, ratios: Any, weights: Any, layout: Any, moves: Any, counts: Any) -> None:
+def _count(forward: Any, ratios: Any, weights: Any, moves: Any, counts: Any) -> None:
     """Adds up the weighted outer products of `forward` at one position and `ratios` at the next, tile by tile."""
-    edges, rows, cells = layout
-    scaled, sums = _room(_RUN * WIDTH, ratios.dtype), _room(len(cells), ratios.dtype)
+    edges, rows, tiles = _tiled(moves, 0.0)
+    scaled, sums = _room(_RUN * WIDTH, np.float64), _room(len(rows) * WIDTH, np.float64)
+    sums[:] = 0.0
     for low in range(0, len(forward) - 1, _RUN):
         run = forward[low : min(low + _RUN, len(forward) - 1)]
         for column in range(0, forward.shape[1], WIDTH):
@@ -189,59 +202,32 @@ def _count(forward: Any, ratios: Any, weights: Any, layout: Any, moves: Any, cou
                     even, odd = even + values * run[t, rows[tile]], odd + values * run[t, rows[tile + 1]]
                 put(sums, tile * WIDTH, even)
                 put(sums, (tile + 1) * WIDTH, odd)
-    for at in range(len(cells)):
-        if cells[at] < np.uint64(len(moves)):
-            counts[cells[at]] = sums[at] * moves[cells[at]]
+    for strip in range(len(edges) - 1):
+        for tile in range(2 * edges[strip + 1] - 1, 2 * edges[strip] - 1, -1):  # the spare tile first: it has row 0
+            store(counts, rows[tile], strip * WIDTH, get(sums, tile * WIDTH) * get(tiles, tile * WIDTH))
 
 
 class _TiledPosterior(Posterior):
-    layout: tuple
-
     def count_transitions(self, weights: np.ndarray, product: Any = None) -> np.ndarray:
-        counts = np.zeros(self.transitions.shape)
-        _count(self.forward, self.ratios, weights, self.layout, self.transitions.ravel(), counts.ravel())
+        counts = np.zeros(self.transitions.shape, weights.dtype)
+        _count(self.forward, self.ratios, weights, self.transitions, counts)
         return counts
-
-
-@_compiled
-def _widen(logs: Any, wide: Any) -> bool:
-    """Copies `logs`, and tells whether the scaled arithmetic can take them."""
-    has_extreme, flat, wide = False, logs.reshape(-1), wide.reshape(-1)
-    for at in range(len(flat)):
-        wide[at] = log = flat[at]
-        has_extreme |= (abs(log) > LARGEST_SCALED_LOG_WEIGHT) & (log != -np.inf)
-    return not has_extreme
-
-
-@_compiled
-def _exp_in_place(moves: Any) -> None:
-    """numpy's is slow on -inf, which most moves are."""
-    flat = moves.reshape(-1)
-    for at in range(len(flat)):
-        flat[at] = 0.0 if flat[at] == -np.inf else np.exp(flat[at])
 
 
 def _forward_backward(emissions: np.ndarray, bounds: np.ndarray, transitions: np.ndarray) -> Posterior | None:
     """In the scaled arithmetic; None if that would come close to underflow."""
     room = np.empty((2, *emissions.shape))  # the allocator keeps one block for the next call, but hands two back
-    forward, ratios, weights = room[0], room[1], np.empty(transitions.shape)
-    if not (_widen(np.ascontiguousarray(emissions), forward) and _widen(np.ascontiguousarray(transitions), weights)):
+    log_z, moves = np.empty(len(bounds) - 1), np.empty(transitions.shape)
+    marginals = np.empty(emissions.shape, emissions.dtype)
+    emissions, transitions = np.ascontiguousarray(emissions), np.ascontiguousarray(transitions)
+    if not _sum_product(emissions, bounds, transitions, log_z, marginals, room, moves):
         return None
-    np.exp(forward, forward)
-    _exp_in_place(weights)
-    marginals, log_z = np.empty(forward.shape, emissions.dtype), np.empty(len(bounds) - 1)
-    layouts = _layouts_of(transitions)
-    if not _sum_product(forward, ratios, marginals, log_z, bounds, weights, layouts):
-        return None
-    posterior = _TiledPosterior(log_z, marginals, forward, ratios, weights, SCALED)
-    posterior.layout = layouts[0]
-    return posterior
+    return _TiledPosterior(log_z, marginals, room[0], room[1], moves, SCALED)
 
 
 def _viterbi(emissions: np.ndarray, bounds: np.ndarray, transitions: np.ndarray) -> np.ndarray:
     emissions, path = np.ascontiguousarray(emissions), np.empty(len(emissions), np.int64)
-    moves = np.ascontiguousarray(transitions, emissions.dtype)
-    _max_product(emissions, np.empty_like(emissions), path, bounds, moves, _layouts_of(transitions)[0])
+    _max_product(emissions, bounds, np.ascontiguousarray(transitions, emissions.dtype), np.empty_like(emissions), path)
     return path
 
 

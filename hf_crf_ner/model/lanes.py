@@ -121,6 +121,10 @@ def _larger(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
+def _equal(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("==", left, right), left.type([1.0] * WIDTH), left.type(None))
+
+
 def _define(operation: Callable, instruction: Callable[[Any, Any, Any], Any]) -> None:
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
@@ -141,7 +145,7 @@ _define(operator.add, lambda builder, left, right: builder.fadd(left, right, fla
 _define(operator.sub, ir.IRBuilder.fsub)
 _define(operator.mul, lambda builder, left, right: builder.fmul(left, right, flags=["contract"]))
 _define(operator.truediv, ir.IRBuilder.fdiv)
-_define(operator.eq, lambda builder, left, right: builder.uitofp(builder.fcmp_ordered("==", left, right), left.type))
+_define(operator.eq, _equal)
 _define(max, _larger)
 
 

@@ -21,7 +21,7 @@ class Posterior(NamedTuple):
 
     log_z: Array  # [chains]
     marginals: Array  # [positions, states], as probabilities
-    forward: Array  # [positions, states]: P(state | the chain so far)
+    forward: Array  # [positions, states]: in proportion to P(state | the chain so far)
     ratios: Array  # [positions, states]: the marginal over the weight that arrives; zero where a chain starts
     transitions: Array  # [states, states]
     semiring: Semiring

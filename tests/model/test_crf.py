@@ -196,3 +196,16 @@ def test_any_width_and_pattern_of_legal_moves_matches_log_space(states, share, s
     np.testing.assert_allclose(found.marginals, expected.marginals, atol=1e-12)
     np.testing.assert_allclose(found.count_transitions(weights), expected.count_transitions(weights), atol=1e-10)
     assert kernels.viterbi(emissions, bounds, moves).tolist() == array_viterbi(emissions, bounds, moves).tolist()
+
+
+@given(st.sampled_from([2, 3, 17]), st.sampled_from([30, 57, 115]), st.integers(0, 10**6))
+def test_weights_at_the_edge_of_the_scaled_range_match_log_space(states, edge, seed):
+    random, choices = np.random.default_rng(seed), [-np.inf, -edge, edge, edge / 3]
+    bounds = np.append(0, random.integers(1, 7, 2).cumsum())
+    emissions, moves = (random.choice(choices, (rows, states)) for rows in (bounds[-1], states))
+    emissions[:, 0], moves[0, 0] = random.choice(choices[1:], bounds[-1]), -edge  # so that a path exists
+    found, expected = (run(emissions, bounds, moves) for run in (kernels.forward_backward, log_forward_backward))
+    np.testing.assert_allclose(found.log_z, expected.log_z, atol=1e-10)
+    np.testing.assert_allclose(found.marginals, expected.marginals, atol=1e-10)
+    weights = np.ones(bounds[-1])
+    np.testing.assert_allclose(found.count_transitions(weights), expected.count_transitions(weights), atol=1e-10)
