@@ -18,7 +18,7 @@ def label_documents(
     matcher, rules = Matcher(list(dictionary), list(patterns)), [*dictionary.values(), *patterns.values()]
     for chunk in chunks(documents, lambda document: len(document.text)):
         texts = [document.text for document in chunk]
-        offsets = offsets_of([len(text) for text in texts])
+        offsets = offsets_of(map(len, texts))
         matches = matcher(texts, code_points("".join(texts)), offsets).T.tolist()
         matches.sort(key=lambda match: (match[0] - match[1], match[0], isinstance(rules[match[2]], str), match[2]))
         wins = first_come([match[0] for match in matches], [match[1] for match in matches])

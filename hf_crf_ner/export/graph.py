@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from hf_crf_ner.data.findings import InputError
+from hf_crf_ner.export.folding import fold_projection
 from hf_crf_ner.export.native_nodes import OPSETS, use_native_nodes
 from hf_crf_ner.export.runtime import GRAPH, INPUTS, OUTPUT, open_graph
 from hf_crf_ner.model.context import Convolution
@@ -55,7 +56,9 @@ def write_graph(model: Any, tokenizer: Any, folder: Path) -> float:
 
 def _trace(model: Any, tokenizer: Any, folder: Path, for_int8: bool) -> None:
     network = _Emissions(deepcopy(model)).eval()
-    use_native_nodes(network, convolutions=not for_int8)
+    use_native_nodes(network.model, convolutions=not for_int8)
+    if not for_int8:  # which is for a small file
+        fold_projection(network.model)
     axes = {name: {0: "batch", 1: "length"} for name in (*INPUTS, OUTPUT)}
     with _quiet(), torch.no_grad(), TemporaryDirectory(dir=folder) as scratch:
         if model.config.encoder_config is not None:

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from hf_crf_ner.model.context import Convolution
+from hf_crf_ner.model.context import Convolution, Idcnn
 from hf_crf_ner.model.ngram_index import NgramIndex
 
 OPSETS = {"ai.onnx.ml": 2}
@@ -27,14 +27,18 @@ class _MapKeys(torch.autograd.Function):
 
 
 def _convolve(image_filter: nn.Conv2d, values: Tensor) -> Tensor:
-    """As an image one row high: onnxruntime's blocked kernels take nothing else."""
-    return image_filter(values[:, None].permute(0, 3, 1, 2)).relu().permute(0, 2, 3, 1).squeeze(1)
+    return image_filter(values.permute(0, 3, 1, 2)).relu().permute(0, 2, 3, 1)
+
+
+def _as_image(layer: Any, hidden: Tensor, mask: Tensor) -> Tensor:
+    """One row high: onnxruntime's blocked convolutions take nothing else."""
+    return type(layer).forward(layer, hidden[:, None], mask[:, None]).squeeze(1)
 
 
 @torch.no_grad()
-def use_native_nodes(network: nn.Module, convolutions: bool) -> None:
-    """Changes `network` for good."""
-    layers: list[Any] = list(network.modules())
+def use_native_nodes(model: Any, convolutions: bool) -> None:
+    """Changes `model` for good."""
+    layers: list[Any] = list(model.modules())
     for layer in layers:
         if isinstance(layer, NgramIndex):
             vars(layer)["forward"] = partial(_MapKeys.apply, layer)
@@ -45,3 +49,6 @@ def use_native_nodes(network: nn.Module, convolutions: bool) -> None:
             )
             layer.image_filter.load_state_dict({"weight": weight, "bias": layer.filters.bias})
             vars(layer)["convolve"] = partial(_convolve, layer.image_filter)
+    for layer in model.context:
+        if isinstance(layer, Convolution | Idcnn) and convolutions:
+            vars(layer)["forward"] = partial(_as_image, layer)

@@ -72,7 +72,7 @@ class TableEmbedder(nn.Module):
         self.config, self.window = config, config.ngram_window
         scale, size = (0.01 if self.window else 0.5), config.embedding_size
         self.tokens = Table(config.vocab_size * (2 * self.window + 1), size, scale)
-        self.size, self.bigrams, self.lexicon = size, None, None
+        self.size, self.bigrams, self.lexicon, self.adds_parts = size, None, None, bool(self.window)
         if config.bigram_count:
             self.bigram_index = NgramIndex(config.bigram_count)
             rows = (config.bigram_count + 1) * (2 * self.window or 1)
@@ -93,7 +93,7 @@ class TableEmbedder(nn.Module):
             )
         if self.lexicon is not None:
             parts.append(self.lexicon(ids))
-        return sum(parts[1:], parts[0]) if self.window else torch.cat(parts, -1)
+        return sum(parts[1:], parts[0]) if self.adds_parts else torch.cat(parts, -1)
 
     def _look_up(self, table: Table, rows: Tensor, distances: int, dropout: float, unknown: int) -> Tensor:
         if self.window:

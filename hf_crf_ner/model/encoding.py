@@ -13,7 +13,7 @@ from .packed import offsets_of
 
 EVERY_CHARACTER = r"[\s\S]"  # the pre-tokenizer pattern that marks a tokenizer as one token a character
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_SPACE = np.array([chr(code).isspace() for code in range(0x3002)])  # U+3000 is the last white space
+_SOLID = np.array([not chr(code).isspace() for code in range(0x3002)])  # U+3000 is the last white space
 
 
 def code_points(text: str) -> np.ndarray:
@@ -27,10 +27,10 @@ def readable(text: str) -> str:
 
 def trim_spaces(codes: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Spans without the white space at their edges. One that holds nothing else becomes empty."""
-    blank = _SPACE.take(codes, mode="clip")
-    if not blank.any():
+    solid = _SOLID.take(codes, mode="clip")
+    if solid.all():
         return starts, ends
-    solid_at = np.flatnonzero(~blank)
+    solid_at = np.flatnonzero(solid)
     low, high = solid_at.searchsorted(starts), solid_at.searchsorted(ends)
     visible, starts, ends = high > low, starts.copy(), starts.copy()
     starts[visible], ends[visible] = solid_at[low[visible]], solid_at[high[visible] - 1] + 1
@@ -71,13 +71,13 @@ class TextEncoder:
         pattern = (description["pre_tokenizer"] or {}).get("pattern")
         only_specials_added = all(token["special"] for token in description["added_tokens"])
         self.by_character = pattern == {"Regex": EVERY_CHARACTER} and only_specials_added
-        self._id_by_code = np.zeros(0x110000, np.int32) if self.by_character else None  # id + 1; 0 until asked
+        self._id_by_code = np.zeros(0x110000, np.int64) if self.by_character else None  # id + 1; 0 until asked
 
     def __call__(self, texts: Sequence[str]) -> Tokens:
         codes = code_points("".join(texts))
-        text_offsets = offsets_of([len(text) for text in texts])
+        text_offsets = offsets_of(map(len, texts))
         if self._id_by_code is not None:
-            solid = ~_SPACE.take(codes, mode="clip")
+            solid = _SOLID.take(codes, mode="clip")
             positions = np.arange(len(codes) + 1)
             ids = self._look_up(codes, self._id_by_code)
             return Tokens(ids, positions[:-1], positions[1:], solid, solid, text_offsets, text_offsets, codes)
@@ -94,13 +94,13 @@ class TextEncoder:
         return Tokens(ids, starts, ends, can_open, can_close, bounds, text_offsets, codes)
 
     def _look_up(self, codes: np.ndarray, table: np.ndarray) -> np.ndarray:
-        ids = table[codes]
+        ids = table.take(codes)
         if np.count_nonzero(ids) < len(ids):
             new = np.unique(codes[ids == 0])
             answers, _, bounds = self._tokenize([chr(code) for code in new.tolist()])
             table[new] = answers[bounds[:-1]] + 1
-            ids = table[codes]
-        return np.subtract(ids, 1, dtype=np.int64)
+            ids = table.take(codes)
+        return ids - 1
 
     def _tokenize(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         encodings = self._tokenizer.encode_batch([readable(text) for text in texts], add_special_tokens=False)
@@ -109,4 +109,4 @@ class TextEncoder:
         offsets = np.fromiter(chain.from_iterable(pairs), np.int64).reshape(-1, 2)
         if self.unknown_id is not None:  # a Unigram vocabulary can still match "<s>" as an ordinary piece
             ids[np.isin(ids, self.prefix + self.suffix)] = self.unknown_id
-        return ids, offsets, offsets_of([len(encoding) for encoding in encodings])
+        return ids, offsets, offsets_of(map(len, encodings))

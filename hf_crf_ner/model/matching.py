@@ -26,7 +26,7 @@ class Matcher:
 
         # A trie, a level at a time: the sorted keys (parent, character) and the phrase that ends at each.
         self._levels: list[tuple[np.ndarray, np.ndarray]] = []
-        codes, offsets = code_points("".join(phrases)), offsets_of([len(phrase) for phrase in phrases])
+        codes, offsets = code_points("".join(phrases)), offsets_of(map(len, phrases))
         alive, nodes = np.arange(len(phrases)), np.zeros(len(phrases), np.int64)
         while len(alive):
             at = offsets[alive] + len(self._levels)

@@ -1,15 +1,14 @@
 """Index arithmetic for sequences laid end to end."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from itertools import accumulate
 
 import numpy as np
 
 
-def offsets_of(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
+def offsets_of(lengths: Iterable[int]) -> np.ndarray:
     """Where each of several things starts when they are laid end to end, and where the last ends."""
-    offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.add.accumulate(np.asarray(lengths, np.int64), out=offsets[1:])
-    return offsets
+    return np.array([0, *accumulate(lengths)], np.int64)
 
 
 def ranges(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:

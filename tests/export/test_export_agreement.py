@@ -43,6 +43,8 @@ def assert_exports(model, tokenizer, folder):
         ("bert-bilstm-crf", {"context_layers": ["bilstm", "attention", "cnn", "idcnn"]}),
         ("bilstm-crf", {"lstm_layers": 2, "lexicon": True, "word_vectors": True}),
         ("idcnn-crf", {"repeats": 2, "max_seq_length": 64}),
+        ("idcnn-crf", {"lexicon": True, "word_vectors": True, "bigram_size": 0}),
+        ("idcnn-crf", {"context_size": 32}),
         ("bilstm-crf", {"context_layers": ["cnn", "attention", "bilstm"], "head": "span"}),
         ("embedding-crf", {"lexicon": True}),
     ],
