@@ -27,6 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("raw", help="the texts for the teacher to label, in any readable format")
     parser.add_argument("--config", metavar="FILE", help="a YAML or JSON file of the student's options")
     parser.add_argument("--teacher_cache", metavar="DIR", help="default: teacher_cache in --output_dir")
+    parser.add_argument(
+        "--hint_weight",
+        type=float,
+        help="of the loss on a transformer teacher's hidden states; default: 1 for a small student",
+    )
     add_training_arguments(parser, default_architecture="idcnn-crf")
 
 
@@ -41,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
     )
     teacher = load_model(args.teacher).to(process_state().device)
     cache = Path(args.teacher_cache or Path(args.output_dir, "teacher_cache"))
-    trainer = start_distillation(teacher, raw, splits, model_options(args), options, cache, findings)
+    trainer = start_distillation(teacher, raw, splits, model_options(args), options, cache, findings, args.hint_weight)
     finish_training(trainer, splits.get("test"))
     if not (trainer.is_world_process_zero() and (gold := splits.get("test") or trainer.eval_dataset)):
         return

@@ -95,6 +95,11 @@ class CrfNerModel(PublishableModel):
     def crf(self) -> nn.Module:
         return self.head.crf
 
+    @property
+    def batch_tokens(self) -> int:
+        """Of a batch in prediction."""
+        return self.config.cpu_batch_tokens if self.device.type == "cpu" else 16384
+
     def get_input_embeddings(self) -> nn.Module:
         return self.embedder.get_input_embeddings() if self.config.encoder_config else self.embedder.tokens
 
@@ -193,8 +198,7 @@ class CrfNerModel(PublishableModel):
     def tagger(self, tokenizer: Any, **options: Any) -> Tagger:
         """A function from texts to the pipeline's rows. Saved pipelines call this, so its form must not change."""
         config = self.config
-        batch_tokens = config.cpu_batch_tokens if self.device.type == "cpu" else 16384
-        settings = config.pad_token_id or 0, config.max_seq_length, config.score_temperature, batch_tokens
+        settings = config.pad_token_id or 0, config.max_seq_length, config.score_temperature, self.batch_tokens
         return Tagger(
             self._emit, self.head.transitions, text_encoder(tokenizer), self.head.scheme, *settings, **options
         )

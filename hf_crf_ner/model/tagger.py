@@ -100,13 +100,14 @@ class Tagger:
             entities = self._by_text(tokens, decoded, lambda _, *fields: Entity(*fields))
             yield from zip(entities, certainty.tolist(), strict=True)
 
-    def decode(self, texts: Sequence[str]) -> tuple[Tokens, Decoded | None]:
-        """One chunk's tokens and, if there are any, their labelling."""
+    def decode(self, texts: Sequence[str], emissions: np.ndarray | None = None) -> tuple[Tokens, Decoded | None]:
+        """One chunk's tokens and, if there are any, their labelling. `emissions` are theirs, if known already."""
         scheme, tokens = self.scheme, self._encoder(texts)
         if not len(tokens.ids):
             return tokens, None
-        width = scheme.chains * len(scheme.states)
-        emissions = self._windows.emissions(tokens.ids, tokens.bounds, width, self._batch_tokens)
+        if emissions is None:
+            width = scheme.chains * len(scheme.states)
+            emissions = self._windows.emissions(tokens.ids, tokens.bounds, width, self._batch_tokens)
         emissions = emissions.reshape(len(emissions), scheme.chains, -1)
         if not math.isfinite(emissions.sum()):
             raise ValueError("the model's output is not finite: its weights are damaged, or training diverged")

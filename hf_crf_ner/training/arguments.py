@@ -81,7 +81,7 @@ _MOST_EPOCHS = 100
 _CONTINUING_RATE = 0.2  # of the recipe's learning rates, so that a trained model keeps what it knows
 
 
-def _gains_from_cpu_bf16(config: Any) -> bool:
+def gains_from_cpu_bf16(config: Any) -> bool:
     """In hardware it speeds up a wide transformer or a BiLSTM; emulated, it multiplies their time."""
     is_wide = getattr(config.encoder_config, "hidden_size", 0) >= 512
     return (is_wide or ("bilstm" in config.context_layers and config.context_size >= 64)) and cpu_has_bf16()
@@ -100,7 +100,7 @@ def recipe_arguments(model: Any, documents: int, can_evaluate: bool, chosen: dic
         values |= {name: rate * _CONTINUING_RATE for name, rate in values.items() if name.endswith("learning_rate")}
     if not torch.accelerator.is_available():
         values["use_cpu"] = True  # without it, several processes on a CPU would not find each other
-        values["bf16"] = _gains_from_cpu_bf16(model.config) and not chosen.get("fp16")
+        values["bf16"] = gains_from_cpu_bf16(model.config) and not chosen.get("fp16")
     steps = math.ceil(documents / (values | chosen)["per_device_train_batch_size"])
     fewest = math.ceil(_FEWEST_STEPS[architecture.startswith("bert")] / max(steps, 1))
     epochs = min(max(values["num_train_epochs"], fewest), _MOST_EPOCHS)

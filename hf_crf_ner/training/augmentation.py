@@ -36,7 +36,7 @@ class EntitySwapper:
             found = sorted(zip(spans.first.tolist(), (spans.last + 1).tolist(), spans.type.tolist(), strict=True))
             self._sites.append([site for site in found if scheme.chains == 1 or depth[site[0] : site[1]].max() == 1])
             for start, end, type_id in self._sites[-1]:
-                self._mentions[type_id].append(Example(example.ids[start:end], example.states[start:end]))
+                self._mentions[type_id].append(example.part(start, end))
 
     def __call__(self, share: float, random: np.random.Generator) -> list[Example]:
         """The examples, with each entity swapped with probability `share`."""
@@ -47,11 +47,11 @@ class EntitySwapper:
         for start, end, type_id in sites:
             if random.random() < share:
                 mentions = self._mentions[type_id]
-                parts.append(Example(example.ids[done:start], example.states[done:start]))
+                parts.append(example.part(done, start))
                 parts.append(mentions[int(random.random() * len(mentions))])
                 done = end
         if not parts:
             return example
-        parts.append(Example(example.ids[done:], example.states[done:]))
+        parts.append(example.part(done))
         swapped = Example(*map(np.concatenate, zip(*parts, strict=True)))
         return swapped if len(swapped.ids) <= self._size else example

@@ -1,7 +1,7 @@
 """The order of an epoch, and examples as tensors."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -20,29 +20,24 @@ class Epochs(torch.utils.data.Dataset):
     """An epoch's examples in the order they are trained on, which follows from the seed and the epoch alone.
 
     Examples of like length share an optimizer step, however processes and accumulation divide that step.
-    The epochs take `versions` of the training data in turn; only distillation has more than one.
+    The epochs take `versions` of the training data in turn, each made when it is due; only distillation has several.
     """
 
     def __init__(
         self,
-        versions: Sequence[Sequence[Example]],
+        versions: Sequence[Callable[[], Sequence[Example]]],
         scheme: Scheme,
         size: int,
         step_size: int,
         techniques: Techniques,
         seed: int,
     ) -> None:
-        if techniques.oversampling:
-            versions = [oversample(examples, scheme, techniques.oversampling) for examples in versions]
-        self._versions, self._step_size, self._seed, self._swap_share = (
-            versions,
-            step_size,
-            seed,
-            techniques.entity_swap,
-        )
-        self._swapper = lru_cache(maxsize=1)(lambda version: EntitySwapper(versions[version], scheme, size))
-        self._length = math.ceil(max(map(len, versions)) / step_size) * step_size
-        self.tokens_per_step = sum(len(example.ids) for example in versions[0]) * step_size / self._length
+        self._versions, self._step_size, self._seed = versions, step_size, seed
+        self._scheme, self._size, self._techniques = scheme, size, techniques
+        self._examples, self._swapper = lru_cache(1)(self._version), lru_cache(1)(self._swapper_of)
+        most = max(len(self._examples(index)) for index in range(len(versions)))
+        self._length = math.ceil(most / step_size) * step_size
+        self.tokens_per_step = sum(len(example.ids) for example in self._examples(0)) * step_size / self._length
         self._order: list[Example] = []
 
     def __len__(self) -> int:
@@ -53,19 +48,35 @@ class Epochs(torch.utils.data.Dataset):
 
     def begin(self, epoch: int) -> None:
         random, version = np.random.default_rng([self._seed, epoch]), epoch % len(self._versions)
-        examples = self._swapper(version)(self._swap_share, random) if self._swap_share else [*self._versions[version]]
+        share = self._techniques.entity_swap
+        examples = self._swapper(version)(share, random) if share else [*self._examples(version)]
         # Empty examples fill the last step. Left to itself, accelerate would repeat real ones.
-        examples += [Example(*(field[:0] for field in examples[0]))] * (self._length - len(examples))
+        examples += [examples[0].part(0, 0)] * (self._length - len(examples))
         lengths = np.array([len(example.ids) for example in examples]) * random.uniform(0.96, 1.04, len(examples))
         steps = lengths.argsort().reshape(-1, self._step_size)
         self._order = [examples[index] for index in random.permutation(steps).ravel().tolist()]
 
+    def _version(self, index: int) -> Sequence[Example]:
+        examples, power = self._versions[index](), self._techniques.oversampling
+        return oversample(examples, self._scheme, power) if power else examples
+
+    def _swapper_of(self, index: int) -> EntitySwapper:
+        return EntitySwapper(self._examples(index), self._scheme, self._size)
+
 
 class Collator:
+    """`hints` has a row for each character of the documents."""
+
     def __init__(
-        self, examples: Sequence[Example], encoder: TextEncoder, scheme: Scheme, pad_id: int, techniques: Techniques
+        self,
+        examples: Sequence[Example],
+        encoder: TextEncoder,
+        scheme: Scheme,
+        pad_id: int,
+        techniques: Techniques,
+        hints: np.ndarray | None = None,
     ) -> None:
-        self._specials, self._scheme = (encoder.prefix, encoder.suffix, pad_id), scheme
+        self._specials, self._scheme, self._hints = (encoder.prefix, encoder.suffix, pad_id), scheme, hints
         count = len(scheme.states)
         # Both tables have a row for each painted state, then for UNMARKED and ANY.
         self._weights = scheme.weights(np.append(np.arange(count), [-1, -1]))
@@ -78,11 +89,14 @@ class Collator:
         self._has_costs = bool(self._costs.any())
 
     def __call__(self, examples: Sequence[Example]) -> dict[str, Any]:
-        ids, states = map(np.concatenate, zip(*examples, strict=True))
+        ids, states, starts = map(np.concatenate, zip(*examples, strict=True))
         input_ids, mask, own = pad_batch(ids, np.array([len(example.ids) for example in examples]), *self._specials)
         padded = np.full((*own.shape, self._scheme.chains), -1)
         padded[own] = states
         batch = {"input_ids": input_ids, "attention_mask": mask, "supervision": self._weights[padded]}
         if self._has_costs:
             batch["costs"] = self._costs[np.arange(self._scheme.chains), padded]
+        if self._hints is not None:
+            batch["hints"] = np.zeros((*own.shape, self._hints.shape[1]), self._hints.dtype)
+            batch["hints"][own] = self._hints.take(starts, 0, mode="clip")  # an empty token may start at the end
         return {name: torch.from_numpy(values).flatten(min(2, values.ndim - 1)) for name, values in batch.items()}

@@ -4,22 +4,28 @@ The loss is the student's log Z less its expected score under the teacher. Each 
 a new labelling drawn from the teacher, so every head, tokenizer and training technique works as it does on gold.
 """
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from hf_crf_ner.data.document import Document, types_in
 from hf_crf_ner.data.findings import Findings, InputError
 from hf_crf_ner.data.splitting import text_key
 from hf_crf_ner.model.modeling_crf_ner import text_encoder
 from hf_crf_ner.training.examples import Example
+from hf_crf_ner.training.hints import learning_hints
 from hf_crf_ner.training.job import Splits, start_training, with_validation
 from hf_crf_ner.training.teaching import DRAWS, Teaching
 from hf_crf_ner.training.trainer import NerTrainer
 
 _INHERITED_SIZE = 256
+_HINT_WEIGHT = 1.0
 _STUDENT_TRAINING = {
     "recall_margin": 0.0,  # it would move the student off the teacher
     "fgm_epsilon": 0.0,  # it would double a run that is long already
@@ -30,17 +36,29 @@ _STUDENT_TRAINING = {
 class DistillationTrainer(NerTrainer):
     """The training documents end with those that `teaching` labels."""
 
-    def __init__(self, teaching: Teaching, *args: Any, **options: Any) -> None:
+    def __init__(self, teaching: Teaching, hint_weight: float | None, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
-        self._teaching = teaching
+        if hint_weight is None:
+            is_small = self.model.config.context_layers and not self.model.config.encoder_config
+            hint_weight = _HINT_WEIGHT if is_small else 0.0
+        self._teaching, self._hint_weight = teaching, hint_weight
+        if hint_weight and teaching.hints.size:
+            gold_characters = sum(len(document.text) for document in self.train_documents) - len(teaching.hints)
+            self.hints = np.pad(teaching.hints, ((gold_characters, 0), (0, 0)))
 
-    def example_versions(self) -> list[list[Example]]:
-        versions = [self.examples]
-        for draw in range(1, DRAWS):
-            drawn = list(self._teaching.labelling(draw))
-            gold, raw = self.train_documents[: -len(drawn)], self.train_documents[-len(drawn) :]
-            versions.append(self.make_examples(gold + _labelled(raw, drawn), Findings()))
-        return versions
+    def example_versions(self) -> list[Callable[[], list[Example]]]:
+        return super().example_versions() + [partial(self._examples_of, draw) for draw in range(1, DRAWS)]
+
+    def _examples_of(self, draw: int) -> list[Example]:
+        drawn = list(self._teaching.labelling(draw))
+        gold, raw = self.train_documents[: -len(drawn)], self.train_documents[-len(drawn) :]
+        return self.make_examples(gold + _labelled(raw, drawn), Findings())
+
+    def train(self, *args: Any, **options: Any) -> Any:
+        with (
+            nullcontext() if self.hints is None else learning_hints(self.model, self.hints.shape[1], self._hint_weight)
+        ):
+            return super().train(*args, **options)
 
 
 def _labelled(documents: Sequence[Document], entities: Any) -> list[Document]:
@@ -71,8 +89,13 @@ def start_distillation(
     training_options: Mapping[str, Any],
     cache: Path,
     findings: Findings,
+    hint_weight: float | None = None,
 ) -> NerTrainer:
     """With no labelled data at all, the student is validated against the teacher's tags on held-out raw text."""
+    if not 0 <= (hint_weight or 0) < math.inf:
+        raise InputError(f"--hint_weight is {hint_weight}; expected zero or more")
+    if hint_weight and not teacher.config.encoder_config:
+        raise InputError("--hint_weight needs a teacher with a transformer")
     if splits.get("train"):
         splits = with_validation(splits, training_options)
     if not (raw := _unseen(raw, splits, findings)):
@@ -92,4 +115,4 @@ def start_distillation(
         options = {"vectors": teacher.name_or_path, "embedding_size": _INHERITED_SIZE} | options
         training = {"freeze_embedder": True} | training
     splits = splits | {"train": gold + _labelled(raw, teaching.labelling(0))}
-    return start_training(splits, options, training, findings, partial(DistillationTrainer, teaching))
+    return start_training(splits, options, training, findings, partial(DistillationTrainer, teaching, hint_weight))

@@ -23,6 +23,10 @@ _SENTENCE_ENDS = code_points("。！？；!?;\n")
 class Example(NamedTuple):
     ids: np.ndarray  # [tokens], without special tokens
     states: np.ndarray  # [tokens, chains]
+    starts: np.ndarray  # [tokens]: the character where each starts, in the documents laid end to end
+
+    def part(self, start: int, stop: int | None = None) -> "Example":
+        return Example(self.ids[start:stop], self.states[start:stop], self.starts[start:stop])
 
     def spans(self, scheme: Scheme) -> TokenSpans:
         return scheme.spans(self.states.T)
@@ -32,13 +36,15 @@ def make_examples(
     documents: Sequence[Document], encoder: TextEncoder, scheme: Scheme, size: int, findings: Findings
 ) -> list[Example]:
     """Examples of at most `size` tokens. A long document is cut between its entities."""
-    examples = []
+    examples, offset = [], 0
     for chunk in chunks(documents, lambda document: len(document.text)):
         tokens = encoder([document.text for document in chunk])
         states = paint_documents(chunk, tokens, scheme, findings)
+        whole = Example(tokens.ids, states, offset + tokens.starts)
+        offset += len(tokens.codes)
         for document, (low, high) in zip(chunk, pairwise(tokens.bounds.tolist()), strict=True):
             cuts = [low, *_cuts(document, tokens, states, scheme, range(low, high), size, findings), high]
-            examples += [Example(tokens.ids[a:b], states[a:b]) for a, b in pairwise(cuts) if a < b]
+            examples += [whole.part(a, b) for a, b in pairwise(cuts) if a < b]
     return examples
 
 

@@ -1,4 +1,4 @@
-"""Labellings drawn from a teacher's distribution, as character spans, so that any student's tokens can take them."""
+"""What a teacher makes of texts, by character so that any student's tokens can take it: labellings and hints."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -8,11 +8,16 @@ from typing import Any
 import numpy as np
 
 from hf_crf_ner.model.decoding import Decoded
+from hf_crf_ner.model.encoding import Tokens
 from hf_crf_ner.model.entity import Entity
-from hf_crf_ner.model.tagger import Tagger, chunks
+from hf_crf_ner.model.packed import offsets_of
+from hf_crf_ner.model.scheme import Scheme
+from hf_crf_ner.model.tagger import chunks
 from hf_crf_ner.training.caching import cached_pass
+from hf_crf_ner.training.hints import HINT_SIZE, fit_reduction, read_hints
 
 DRAWS = 20
+_SAMPLE = 20_000  # the first characters, on which the reduction of hidden states to hints is fitted
 
 
 def draw_paths(decoded: Decoded, count: int, random: np.random.Generator) -> np.ndarray:
@@ -28,27 +33,43 @@ def draw_paths(decoded: Decoded, count: int, random: np.random.Generator) -> np.
     return paths
 
 
-def _draw_spans(tagger: Tagger, texts: Sequence[str]) -> np.ndarray:
+def _draw_spans(scheme: Scheme, tokens: Tokens, decoded: Decoded | None) -> np.ndarray:
     """[entities, 5]: the draw, the text, start, end and type."""
-    tokens, decoded = tagger.decode(texts)
     rows = [np.empty((0, 5), np.int64)]
     for draw, path in enumerate(draw_paths(decoded, DRAWS, np.random.default_rng(0)) if decoded else ()):
-        first, last, types = tagger.scheme.spans(path.reshape(tagger.scheme.chains, -1))
+        first, last, types = scheme.spans(path.reshape(scheme.chains, -1))
         owners = tokens.bounds.searchsorted(first, "right") - 1
         starts, ends = (edge - tokens.text_offsets[owners] for edge in (tokens.starts[first], tokens.ends[last]))
         rows.append(np.stack([np.full(len(first), draw), owners, starts, ends, types], 1)[starts < ends])
     return np.concatenate(rows).astype(np.int32)
 
 
+def _lesson(teacher: Any, reduction: np.ndarray | None, texts: Sequence[str]) -> np.ndarray:
+    """One record, of the `spans` drawn and the `hints` for each character."""
+    emissions, hints = None, np.empty((sum(map(len, texts)), 0), np.int8)
+    if reduction is not None:
+        emissions, hints = read_hints(teacher, reduction, texts)
+    spans = _draw_spans(teacher.head.scheme, *teacher.tagger(teacher.tokenizer).decode(texts, emissions))
+    return np.array((spans, hints), [("spans", spans.dtype, spans.shape), ("hints", hints.dtype, hints.shape)])
+
+
 class Teaching:
-    """The teacher runs once, and its draws are cached."""
+    """The teacher runs once, and what it gives is cached. Only a transformer has hints."""
 
     def __init__(self, teacher: Any, texts: Sequence[str], cache: Path) -> None:
-        tagger = teacher.tagger(teacher.tokenizer)
-        settings = f"{DRAWS}{teacher.config.id2label}{teacher.config.score_temperature}"
-        self._types, parts = tagger.scheme.types, list(chunks(texts, len))
-        spans = cached_pass(teacher, settings, partial(_draw_spans, tagger), parts, cache, "Teacher")
-        self._chunks = list(zip(map(len, parts), spans, strict=True))
+        config, reduction = teacher.config, None
+        settings = f"{DRAWS} {HINT_SIZE} {config.id2label} {config.score_temperature}"
+        if config.encoder_config:
+            starts = offsets_of(map(len, texts)).tolist()
+            sample = [text[: _SAMPLE - start] for text, start in zip(texts, starts, strict=False) if start < _SAMPLE]
+            (reduction,) = cached_pass(
+                teacher, f"reduction {settings}", partial(fit_reduction, teacher), [sample], cache, "Hints"
+            )
+            settings += reduction.tobytes().hex()
+        self._types, parts = teacher.head.scheme.types, list(chunks(texts, len))
+        lessons = cached_pass(teacher, settings, partial(_lesson, teacher, reduction), parts, cache, "Teacher")
+        self._chunks = [(len(part), lesson["spans"].copy()) for part, lesson in zip(parts, lessons, strict=True)]
+        self.hints = np.concatenate([lesson["hints"] for lesson in lessons])  # for the texts end to end
 
     def labelling(self, draw: int) -> Iterator[list[Entity]]:
         """The entities of each text in one draw."""

@@ -2,12 +2,13 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from accelerate.utils import gather_object
 from torch.utils.data import DataLoader
@@ -58,6 +59,7 @@ class NerTrainer(Trainer):
 
     optimizer: Any
     control: Any
+    hints: np.ndarray | None = None  # a teacher's, for each character of the training documents
 
     def __init__(
         self,
@@ -116,9 +118,9 @@ class NerTrainer(Trainer):
     def make_examples(self, documents: list[Document], findings: Findings) -> list[Example]:
         return make_examples(documents, self._encoder, self._scheme, self._window, findings)
 
-    def example_versions(self) -> list[list[Example]]:
-        """What the epochs train on, in turn."""
-        return [self.examples]
+    def example_versions(self) -> list[Callable[[], list[Example]]]:
+        """What makes the examples that the epochs train on, in turn."""
+        return [lambda: self.examples]
 
     # Training
 
@@ -156,7 +158,7 @@ class NerTrainer(Trainer):
         seed = args.seed if args.data_seed is None else args.data_seed
         self._epochs = Epochs(self.example_versions(), self._scheme, self._window, step_size, self.techniques, seed)
         pad_id = self.model.config.pad_token_id or 0
-        collate = Collator(self.examples, self._encoder, self._scheme, pad_id, self.techniques)
+        collate = Collator(self.examples, self._encoder, self._scheme, pad_id, self.techniques, self.hints)
         loader = DataLoader(self._epochs, batch_size, collate_fn=collate, pin_memory=args.dataloader_pin_memory)
         return self.accelerator.prepare(loader)
 

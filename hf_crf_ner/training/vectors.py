@@ -15,6 +15,7 @@ from hf_crf_ner.model.backbones import load_backbone
 from hf_crf_ner.model.loading import load_model, stored_config
 
 MAX_NEW_TOKENS = 100_000  # beyond those of the training data; vector files list frequent words first
+TELLING_DEPTH = 2 / 3  # of a backbone: the layer that tells the most about what kind of thing a word names
 _USUAL_SCALE = 0.3  # the standard deviation that pretrained vectors are brought to
 _NUMBER = re.compile(r"[-+]?\.?\d[-+.\deE]*")
 

@@ -17,10 +17,9 @@ from hf_crf_ner.model.encoding import TextEncoder
 from hf_crf_ner.model.modeling_crf_ner import text_encoder
 from hf_crf_ner.model.windows import Windows
 from hf_crf_ner.training.caching import cached_pass
-from hf_crf_ner.training.vectors import load_transformer, read_vector_file
+from hf_crf_ner.training.vectors import TELLING_DEPTH, load_transformer, read_vector_file
 
 MAX_WORDS = 150_000  # the commonest get a vector
-_DEPTH = 2 / 3  # of a backbone: the layer that tells the most about what kind of thing a word names
 _WORDS_A_PART = 5_000
 _BATCH_TOKENS = 1024
 
@@ -51,7 +50,7 @@ def _read_file(path: Path, listed: Sequence[str] | None) -> dict[str, np.ndarray
 
 
 def _read_transformer(name: str, words: list[str]) -> dict[str, np.ndarray]:
-    backbone, tokenizer = load_transformer(name, _DEPTH)
+    backbone, tokenizer = load_transformer(name, TELLING_DEPTH)
     if not hasattr(backbone.config, "hidden_size"):
         raise InputError(f"--word_vectors {name} has no transformer to read words with")
     if torch.cuda.is_available():

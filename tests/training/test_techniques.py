@@ -65,7 +65,7 @@ def test_swapped_entities_keep_their_type_and_context():
 
 @given(st.integers(1, 9), st.integers(0, 50))
 def test_an_epoch_holds_every_example_once(step_size, epoch):
-    epochs = Epochs([EXAMPLES], SCHEME, 100, step_size, Techniques(), seed=1)
+    epochs = Epochs([lambda: EXAMPLES], SCHEME, 100, step_size, Techniques(), seed=1)
     epochs.begin(epoch)
     examples = [epochs[index] for index in range(len(epochs))]
     assert len(epochs) % step_size == 0 and sorted(id(e) for e in examples if len(e.ids)) == sorted(map(id, EXAMPLES))
