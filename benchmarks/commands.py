@@ -16,6 +16,10 @@ COMMANDS = (
     "score {data} {data}",
     "label {data} --dictionary {words} -o {out}.jsonl",
     "evaluate {model} {data} --html {out}.html",
+    "compare {model} {model} --test_file {data} --output_dir {out}-compared",
+    "export {model} {out}-exported --data {data}",
+    "audit {data} --folds 2 --num_train_epochs 1",
+    "distill {model} {data} --architecture embedding-crf --num_train_epochs 1 --output_dir {out}-student",
 )
 
 
@@ -30,7 +34,7 @@ def run(bench: Bench) -> Rows:
         words.write_text("".join(f"{word}\t{label}\n" for word, label in phrases.items() if word.isalpha()), "utf-8")
         for size, path in files.items():
             write_documents(documents[:size], path)
-        for command in COMMANDS:
+        for command in filter(bench.wants, COMMANDS):
             row: dict[str, object] = {"command": command.split()[0]}
             for size, data in files.items():
                 names = {"data": data, "out": Path(scratch, f"out-{size}"), "words": words, "model": model}

@@ -19,6 +19,7 @@ from hf_crf_ner.evaluation.metrics import score_documents
 
 GOAL = 0.935
 MOST_EPOCHS = 25
+VARIANTS = {"defaults": "", "float32": " --bf16 false", "float32, one pass a step": " --bf16 false --fgm_epsilon 0"}
 
 
 def run(bench: Bench) -> Rows:
@@ -43,7 +44,7 @@ def run(bench: Bench) -> Rows:
 
     same_sizes = "--architecture bilstm-crf --bigram_size 0 --num_train_epochs 3 --eval_strategy no --save_strategy no"
     peer = sum(len(document.text) for document in train) / statistics.median(epochs)
-    for work, options in (("defaults", ""), ("float32", " --bf16 false"), ("one pass a step", " --fgm_epsilon 0")):
+    for work, options in VARIANTS.items():
         with TemporaryDirectory(dir=bench.runs) as scratch:
             command = ["train", *(same_sizes + options).split(), *bench.data_options("resume")]
             speed = results(bench.trained(f"{Path(scratch).name}/model", *command))["train_characters_per_second"]

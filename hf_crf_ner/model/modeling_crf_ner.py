@@ -65,6 +65,7 @@ class CrfNerModel(PublishableModel):
     config_class: Any = CrfNerConfig
     base_model_prefix = "embedder"
     accepts_loss_kwargs = True
+    _keys_to_ignore_on_load_unexpected: Any = ("hint_predictor",)  # in a student's checkpoints
     supports_gradient_checkpointing = True
     _supports_sdpa = _supports_flash_attn = True
 
