@@ -47,7 +47,8 @@ class DistillationTrainer(NerTrainer):
             self.hints = np.pad(teaching.hints, ((gold_characters, 0), (0, 0)))
 
     def example_versions(self) -> list[Callable[[], list[Example]]]:
-        return super().example_versions() + [partial(self._examples_of, draw) for draw in range(1, DRAWS)]
+        used = DRAWS if self.args.max_steps > 0 else min(DRAWS, math.ceil(self.args.num_train_epochs))
+        return super().example_versions() + [partial(self._examples_of, draw) for draw in range(1, used)]
 
     def _examples_of(self, draw: int) -> list[Example]:
         drawn = list(self._teaching.labelling(draw))
