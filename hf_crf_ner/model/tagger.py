@@ -1,6 +1,5 @@
 """The one way from texts to entities, given a function from token ids to emissions."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -109,7 +108,7 @@ class Tagger:
             width = scheme.chains * len(scheme.states)
             emissions = self._windows.emissions(tokens.ids, tokens.bounds, width, self._batch_tokens)
         emissions = emissions.reshape(len(emissions), scheme.chains, -1)
-        if not math.isfinite(emissions.sum()):
+        if np.count_nonzero(np.isfinite(emissions)) < emissions.size:
             raise ValueError("the model's output is not finite: its weights are damaged, or training diverged")
         if scheme.has_outside and np.count_nonzero(tokens.can_open & tokens.can_close) < len(emissions):
             emissions[~tokens.can_open] += scheme.never_opening
