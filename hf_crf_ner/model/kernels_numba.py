@@ -81,6 +81,12 @@ def _tiled(matrix: Any, zero: float) -> Any:
     return edges, rows[:count], weights
 
 
+@njit(inline="always")
+def _to_and_fro(offset: int, states: int, step: int) -> int:
+    """Odd steps take the strips backwards, and so begin with the tiles that are still in the nearest cache."""
+    return (states - 1) // WIDTH * WIDTH - offset if step % 2 else offset
+
+
 def _product(plus: Callable, times: Callable, zero: float) -> Any:
     """One strip of the vector that starts at `vectors[start]`, times a tiled matrix."""
 
@@ -119,7 +125,8 @@ def _sum_product(
         for t in range(first, last + 1):
             # Each step is renormalised in the next, after the product, which so need not wait for the division.
             sums, smallest, inverses[t] = zeros, ones * -1e100, inverse
-            for column in range(0, states, WIDTH):
+            for offset in range(0, states, WIDTH):
+                column = _to_and_fro(offset, states, t)
                 arriving = _sum_of_products(latest, before, onwards, column) if t > first else ones
                 values = arriving * (load(ratios, t, column, 0.0) * inverse)
                 put(latest, now + column, values)
@@ -138,7 +145,8 @@ def _sum_product(
             return False
 
         for t in range(last, first - 1, -1):
-            for column in range(0, states, WIDTH):
+            for offset in range(0, states, WIDTH):
+                column = _to_and_fro(offset, states, t)
                 onward = _sum_of_products(latest, before, back, column) if t < last else ones * inverse
                 values = load(forward, t, column, 0.0)
                 ratio = onward * (load(ratios, t, column, 0.0) * inverses[t] * (ones - (values == 0.0)))
