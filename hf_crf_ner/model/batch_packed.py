@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from .kernels import Transitions, forward_backward, viterbi
+from .packed import ends_of
 from .posterior import cells_of
 from .semirings import Array, namespace
 
@@ -46,12 +47,13 @@ class Packing:
     def __init__(self, shape: Sequence[int], mask: Tensor | None) -> None:
         self.shape = batch, length = shape[0], shape[1]
         self._kept = np.ones(self.shape, bool) if mask is None else mask.numpy(force=True).astype(bool, copy=False)
-        self.is_whole = 0 < np.count_nonzero(self._kept) == self._kept.size
+        self.is_whole = 0 < int(np.count_nonzero(self._kept)) == self._kept.size
         self.rows, self.bounds = np.arange(batch), np.arange(batch + 1) * length  # the rows that have a chain
         if not self.is_whole:
             edges = self.positions.searchsorted(self.bounds)
             self.rows = (edges[1:] > edges[:-1]).nonzero()[0]
             self.bounds = edges if len(self.rows) == batch else np.append(edges[self.rows], edges[-1])
+        self.firsts, self.lasts = ends_of(self.bounds, self.is_whole)
 
     @cached_property
     def positions(self) -> np.ndarray:
@@ -78,9 +80,9 @@ class PackedBatch:
     def __init__(
         self, emissions: Tensor, mask: Tensor | None, weights: Sequence[Tensor], penalties: Transitions
     ) -> None:
-        self.packing = Packing(emissions.shape, mask)
-        self.is_empty, transitions = not len(self.packing.rows), constrain(weights, penalties)
-        self._emissions = transitions.add_ends(self.packing.pack(_as_array(emissions)), self.packing.bounds)
+        self.packing = packing = Packing(emissions.shape, mask)
+        self.is_empty, transitions = not len(packing.rows), constrain(weights, penalties)
+        self._emissions = transitions.add_ends(packing.pack(_as_array(emissions)), packing.firsts, packing.lasts)
         self._between = namespace(self._emissions).asarray(transitions.between, dtype=self._emissions.dtype)
 
     def viterbi(self, fill: int) -> Tensor:
@@ -106,9 +108,9 @@ class PackedBatch:
         """For the emissions and the three weights, given the one for `forward_backward`'s result."""
         packing, slopes, xp = self.packing, self._slopes, namespace(self._slopes)
         factors = xp.asarray(_as_array(by_row), dtype=slopes.dtype)
-        by_chain, firsts, stops = factors[packing.rows], packing.bounds[:-1], packing.bounds[1:]
-        between = xp.asarray(self._count(_rows(factors, packing.rows.repeat(stops - firsts))), dtype=slopes.dtype)
-        start, end = by_chain @ _rows(slopes, firsts), by_chain @ _rows(slopes, stops - 1)
+        by_chain, lengths = factors[packing.rows], packing.bounds[1:] - packing.bounds[:-1]
+        between = xp.asarray(self._count(_rows(factors, packing.rows.repeat(lengths))), dtype=slopes.dtype)
+        start, end = by_chain @ slopes[packing.firsts], by_chain @ slopes[packing.lasts]
         return tuple(map(_as_tensor, (packing.unpack(slopes, 0) * factors[:, None, None], start, between, end)))
 
     def _count(self, by_position: Array) -> Array:
@@ -128,13 +130,13 @@ class LabelledBatch(PackedBatch):
         cells, self._moves = cells_of(path, states), path.copy()  # flat indices
         self._moves[1:] += path[:-1] * states
         scores = self._between.take(self._moves).astype(np.float64)
-        scores[firsts] = 0  # no move leads to them
+        scores[self.packing.firsts] = 0  # no move leads to them
         scores += self._emissions.take(cells)
         np.subtract.at(self._slopes.ravel(), cells, self._slopes.dtype.type(1))
         return (log_z - np.add.reduceat(scores, firsts)).astype(self._emissions.dtype)
 
     def _count(self, by_position: np.ndarray) -> np.ndarray:
-        by_position[self.packing.bounds[:-1]] = 0
+        by_position[self.packing.firsts] = 0
         counts = super()._count(by_position)
         np.subtract.at(counts.ravel(), self._moves, by_position.astype(counts.dtype, copy=False))
         return counts

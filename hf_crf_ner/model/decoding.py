@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from .kernels import Transitions, forward_backward, viterbi
+from .packed import ends_of
 from .posterior import Posterior
 from .scheme import Scheme, TokenSpans
 
@@ -34,7 +35,7 @@ class Decoded:
         if scheme.chains > 1:  # the chains of all types end to end
             self.bounds = np.append(0, self.bounds[1:] + length * np.arange(scheme.chains)[:, None])
         by_chain = np.ascontiguousarray(emissions.transpose(1, 0, 2)).reshape(-1, len(scheme.states))
-        self.emissions = transitions.add_ends(by_chain, self.bounds)
+        self.emissions = transitions.add_ends(by_chain, *ends_of(self.bounds, len(bounds) == 2))
         self.path = viterbi(self.emissions, self.bounds, self.between, compiled)
         self.spans = scheme.spans(self.path.reshape(scheme.chains, length))
 

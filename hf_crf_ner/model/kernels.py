@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .kernels_array import array_viterbi, log_forward_backward, scaled_forward_backward
+from .packed import Rows
 from .posterior import Posterior
 from .semirings import Array
 
@@ -22,9 +23,8 @@ class Transitions(NamedTuple):
     between: Array  # [states before, states after]
     end: Array  # [states]
 
-    def add_ends(self, emissions: Array, bounds: np.ndarray) -> Array:
+    def add_ends(self, emissions: Array, firsts: Rows, lasts: Rows) -> Array:
         """Fold the start and end weights into `emissions`, in place."""
-        firsts, lasts = (0, -1) if len(bounds) == 2 else (bounds[:-1], bounds[1:] - 1)  # plain indices are quicker
         emissions[firsts] += self.start
         emissions[lasts] += self.end
         return emissions
