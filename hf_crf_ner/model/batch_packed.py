@@ -33,6 +33,10 @@ def _rows(array: Array, indices: np.ndarray) -> Array:
     return array.take(indices, 0) if isinstance(array, np.ndarray) else array[indices]
 
 
+def _repeat(values: Array, counts: np.ndarray) -> Array:
+    return values.repeat(counts) if isinstance(values, np.ndarray) else values[np.arange(len(counts)).repeat(counts)]
+
+
 def constrain(weights: Sequence[Tensor], penalties: Transitions) -> Transitions:
     """The weights as the kernels take them, with -inf for what is illegal."""
     arrays = list(map(_as_array, weights))
@@ -46,9 +50,10 @@ class Packing:
 
     def __init__(self, shape: Sequence[int], mask: Tensor | None) -> None:
         self.shape = batch, length = shape[0], shape[1]
-        self._kept = np.ones(self.shape, bool) if mask is None else mask.numpy(force=True).astype(bool, copy=False)
+        self._kept = np.ones(self.shape, bool) if mask is None else mask.numpy(force=True)
         self.is_whole = 0 < int(np.count_nonzero(self._kept)) == self._kept.size
-        self.rows, self.bounds = np.arange(batch), np.arange(batch + 1) * length  # the rows that have a chain
+        edges = np.arange(batch + 1)
+        self.rows, self.bounds = edges[:-1], edges * length  # the rows that have a chain
         if not self.is_whole:
             edges = self.positions.searchsorted(self.bounds)
             self.rows = (edges[1:] > edges[:-1]).nonzero()[0]
@@ -109,7 +114,7 @@ class PackedBatch:
         packing, slopes, xp = self.packing, self._slopes, namespace(self._slopes)
         factors = xp.asarray(_as_array(by_row), dtype=slopes.dtype)
         by_chain, lengths = factors[packing.rows], packing.bounds[1:] - packing.bounds[:-1]
-        between = xp.asarray(self._count(_rows(factors, packing.rows.repeat(lengths))), dtype=slopes.dtype)
+        between = xp.asarray(self._count(_repeat(by_chain, lengths)), dtype=slopes.dtype)
         start, end = by_chain @ slopes[packing.firsts], by_chain @ slopes[packing.lasts]
         return tuple(map(_as_tensor, (packing.unpack(slopes, 0) * factors[:, None, None], start, between, end)))
 
@@ -123,7 +128,7 @@ class LabelledBatch(PackedBatch):
     def __init__(self, tags: Tensor, *batch: Any) -> None:
         super().__init__(*batch)
         self._path = self.packing.pack(tags.numpy())
-        self.is_complete = not self.is_empty and self._path.view(np.uint64).max() < len(self._between)
+        self.is_complete = not (self.is_empty or np.count_nonzero(self._path.view(np.uint64) >= len(self._between)))
 
     def _log_z(self) -> np.ndarray:
         log_z, path, states, firsts = super()._log_z(), self._path, len(self._between), self.packing.bounds[:-1]
@@ -131,7 +136,7 @@ class LabelledBatch(PackedBatch):
         self._moves[1:] += path[:-1] * states
         scores = self._between.take(self._moves).astype(np.float64)
         scores[self.packing.firsts] = 0  # no move leads to them
-        scores += self._emissions.take(cells)
+        scores += self._emissions.take(cells).astype(np.float64)
         np.subtract.at(self._slopes.ravel(), cells, self._slopes.dtype.type(1))
         return (log_z - np.add.reduceat(scores, firsts)).astype(self._emissions.dtype)
 

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 Array = Any  # a numpy array or a torch tensor
+_FROM_NUMPY = (np.ndarray, np.generic)
 _PAIRS_IN_CACHE = 1 << 17
 
 
 def namespace(array: Array) -> Any:
     """numpy or torch, whichever made `array`."""
-    return np if isinstance(array, np.ndarray | np.generic) else sys.modules["torch"]
+    return np if isinstance(array, _FROM_NUMPY) else sys.modules["torch"]
 
 
 def _has_float64(array: Array) -> bool:
