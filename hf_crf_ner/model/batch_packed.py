@@ -29,10 +29,6 @@ def _as_tensor(array: Array) -> Tensor:
     return torch.from_numpy(array) if isinstance(array, np.ndarray) else array
 
 
-def _rows(array: Array, indices: np.ndarray) -> Array:
-    return array.take(indices, 0) if isinstance(array, np.ndarray) else array[indices]
-
-
 def _repeat(values: Array, counts: np.ndarray) -> Array:
     return values.repeat(counts) if isinstance(values, np.ndarray) else values[np.arange(len(counts)).repeat(counts)]
 
@@ -67,7 +63,9 @@ class Packing:
     def pack(self, padded: Array) -> Array:
         """[batch, length, ...] to a new [positions, ...]."""
         flat = padded.reshape(self._kept.size, *padded.shape[2:])
-        return flat.copy() if self.is_whole and isinstance(flat, np.ndarray) else _rows(flat, self.positions)
+        if not isinstance(flat, np.ndarray):
+            return flat[self.positions]
+        return flat.copy() if self.is_whole else flat.take(self.positions, 0)
 
     def unpack(self, packed: Array, fill: float) -> Array:
         """[positions, ...] to [batch, length, ...]."""

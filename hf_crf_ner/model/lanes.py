@@ -1,7 +1,7 @@
 """Sixteen floats as one value inside numba, kept in vector registers.
 
 A chain's rows are too short for numba's own loop vectoriser: most of their time would go to entering and leaving loops.
-Lanes take `+ - * /` and `max` with each other and with scalars; `==` gives 1 and 0.
+Lanes take `+ - *` and `max` with each other and with scalars; `==` gives 1 and 0.
 """
 
 import operator
@@ -144,7 +144,6 @@ def _define(operation: Callable, instruction: Callable[[Any, Any, Any], Any]) ->
 _define(operator.add, lambda builder, left, right: builder.fadd(left, right, flags=["contract"]))
 _define(operator.sub, ir.IRBuilder.fsub)
 _define(operator.mul, lambda builder, left, right: builder.fmul(left, right, flags=["contract"]))
-_define(operator.truediv, ir.IRBuilder.fdiv)
 _define(operator.eq, _equal)
 _define(max, _larger)
 
