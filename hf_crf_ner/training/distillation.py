@@ -45,6 +45,7 @@ class DistillationTrainer(NerTrainer):
         if hint_weight and teaching.hints.size:
             gold_characters = sum(len(document.text) for document in self.train_documents) - len(teaching.hints)
             self.hints = np.pad(teaching.hints, ((gold_characters, 0), (0, 0)))
+            teaching.hints = self.hints[gold_characters:]  # a view, so that they are not held twice
 
     def example_versions(self) -> list[Callable[[], list[Example]]]:
         used = DRAWS if self.args.max_steps > 0 else min(DRAWS, math.ceil(self.args.num_train_epochs))
